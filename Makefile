@@ -1,0 +1,55 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+READY := $(VENV)/.ready
+
+# For `make install`. The distribution's Python comes first, because it sees the distribution's PyGObject.
+PREFIX ?= /opt/fah-lifecycle
+HOST_PYTHON ?= $(shell /usr/bin/python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null \
+	&& echo /usr/bin/python3 || echo $(PYTHON))
+PROFILE ?= server
+TARIFF ?= pge-ev2-a
+
+.PHONY: help demo test test-system bench lint lock install uninstall
+
+help: ## list these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
+
+demo: $(READY) ## watch a simulated day
+	@$(BIN)/fah demo
+
+test: $(READY) ## run the tests that need no root, Docker or GPU
+	$(BIN)/pytest -q -n 4
+
+test-system: $(READY) ## as root: run the tests on throwaway hosts with real systemd and Docker
+	$(BIN)/pytest -q -n 4 --dist worksteal tests/system
+
+bench: $(READY) ## as root: measure the speed targets on a throwaway host
+	$(BIN)/python -m tests.bench.run
+
+lint: $(READY) ## ruff, mypy and the import direction
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+lock: ## update requirements-dev.lock (needs uv)
+	uv pip compile -q pyproject.toml --extra dev --universal --python-version 3.11 \
+		--no-header --no-annotate -o requirements-dev.lock
+
+install: ## as root: set this host up, or upgrade it (PROFILE=desktop, TARIFF=...)
+	umask 022 && $(HOST_PYTHON) -m venv --system-site-packages $(PREFIX)
+	umask 022 && $(PREFIX)/bin/pip install -q -c requirements-dev.lock .
+	test -e /etc/fah-lifecycle/config.yaml || $(PREFIX)/bin/fah init --profile $(PROFILE) --tariff $(TARIFF)
+	$(PREFIX)/bin/fah install
+
+uninstall: ## as root: undo `make install`, keeping the config and the state
+	$(PREFIX)/bin/fah uninstall
+	test -e $(PREFIX)/pyvenv.cfg && rm -r $(PREFIX)
+
+$(READY): pyproject.toml requirements-dev.lock
+	@echo "Setting up $(VENV), once."
+	@$(PYTHON) -m venv $(VENV)
+	@$(BIN)/pip install -q -r requirements-dev.lock
+	@$(BIN)/pip install -q --no-deps --no-build-isolation -e .
+	@touch $@

@@ -1,0 +1,82 @@
+"""What all commands share: options, output, and the one place where an error becomes an exit code."""
+
+import sys
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+import msgspec
+
+from fah_lifecycle.config.model import DEFAULT_CONFIG
+from fah_lifecycle.control.source import ConfigSource
+from fah_lifecycle.errors import FahError, InputError
+
+if TYPE_CHECKING:
+    from fah_lifecycle.control.changes import Change
+
+T = TypeVar("T")
+SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
+
+
+class Command(click.Command):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, context_settings=SETTINGS, **kwargs)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        for stream in (sys.stdout, sys.stderr):
+            if hasattr(stream, "reconfigure"):
+                stream.reconfigure(errors="replace")  # a terminal that cannot show a character is no failure
+        try:
+            return super().invoke(ctx)
+        except FahError as error:
+            click.echo(f"error: {error}", err=True)
+            ctx.exit(error.exit_code)
+
+
+config_option = click.option(
+    "--config",
+    "config_path",
+    type=click.Path(path_type=Path, readable=False),
+    envvar="FAH_CONFIG",
+    default=DEFAULT_CONFIG,
+    metavar="FILE",
+    help=f"Default: $FAH_CONFIG, else {DEFAULT_CONFIG}.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+dry_run_option = click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
+
+
+def open_config(path: Path) -> ConfigSource:
+    return ConfigSource(path, time.time)
+
+
+def parsed(option: str, parser: Callable[..., T], *arguments: object) -> T:
+    try:
+        return parser(*arguments)
+    except InputError as error:
+        raise InputError(f"{option}: {error.cause}", error.cure) from None
+
+
+def print_json(value: object) -> None:
+    click.echo(msgspec.json.format(msgspec.json.encode(value)).decode())
+
+
+def print_rows(rows: Iterable[tuple[str, str]]) -> None:
+    for label, text in rows:
+        click.echo(click.style(f"{label:<10}", bold=True, fg="yellow" if label == "Warning" else None) + text)
+
+
+def make_changes(changes: "Iterable[Change]", *, dry_run: bool, as_json: bool) -> None:
+    from fah_lifecycle.control.changes import apply
+
+    made = []
+    for text in apply(changes, dry_run=dry_run):
+        made.append(text)
+        if not as_json:
+            click.echo(f"would {text}" if dry_run else text)
+    if as_json:
+        print_json({"dry_run": dry_run, "changes": made})
+    elif not made:
+        click.echo("Nothing to change.")

@@ -1,0 +1,150 @@
+"""fah-start and fah-stop."""
+
+import logging
+import time
+from contextlib import closing
+from pathlib import Path
+
+import click
+
+from fah_lifecycle.cli.common import (
+    Command,
+    config_option,
+    dry_run_option,
+    json_option,
+    open_config,
+    parsed,
+    print_json,
+)
+from fah_lifecycle.cli.logs import show_log
+from fah_lifecycle.cli.pull_bar import PullBar
+from fah_lifecycle.config import values
+from fah_lifecycle.control.commands import carry_out
+from fah_lifecycle.control.reconcile import Reconciler
+from fah_lifecycle.control.source import ConfigSource
+from fah_lifecycle.errors import HostError, InputError
+from fah_lifecycle.policy.orders import FORCED_RUN_SECONDS, order_hold, order_start, order_stop
+from fah_lifecycle.policy.situation import Amendment, Situation
+from fah_lifecycle.report.describe import headline, intention
+from fah_lifecycle.schedule.spans import DAY
+
+log = logging.getLogger(__name__)
+
+NOT_STARTED = 3
+scheduled_option = click.option("--scheduled", is_flag=True, help="Only reconcile, as the timers do.")
+
+
+@click.command(cls=Command)
+@click.option("--force", is_flag=True, help="Fold for an hour, whatever the price.")
+@click.option("--for", "length", metavar="LENGTH", help="Fold this long, whatever the price: 2h, 90m.")
+@click.option("--until", metavar="TIME", help="Fold until then, whatever the price: 18:00, 6pm.")
+@scheduled_option
+@config_option
+@json_option
+@dry_run_option
+def start(
+    force: bool,
+    length: str | None,
+    until: str | None,
+    scheduled: bool,
+    config_path: Path,
+    as_json: bool,
+    dry_run: bool,
+) -> None:
+    """Lift any manual stop or hold, and fold if the window is open."""
+    _at_most_one({"--for": length, "--until": until, "--scheduled": scheduled})
+    _at_most_one({"--force": force, "--scheduled": scheduled})
+    source = open_config(config_path)
+    if scheduled:
+        return _reconcile(source, as_json=as_json, dry_run=dry_run)
+    source.strict()
+    end = _end(source, length, until) or (time.time() + FORCED_RUN_SECONDS if force else None)
+    situation = _run(source, lambda memory, now: order_start(memory, now, end), as_json=as_json, dry_run=dry_run)
+    decision = situation.decision
+    if not decision.run and decision.cause == "schedule":
+        click.echo("Not started. To fold at this price, add --force, --for or --until.", err=True)
+        raise SystemExit(NOT_STARTED)
+    _require_sight(situation)
+    if decision.cause in ("retry", "leaving") or (situation.memory.hold and situation.memory.hold.why):
+        raise HostError(f"not started: {decision.reason}")
+    return None
+
+
+@click.command(cls=Command)
+@click.option("--for", "length", metavar="LENGTH", help="Stay stopped this long: 2h, 90m.")
+@click.option("--until", metavar="TIME", help="Stay stopped until then: 18:00, 6pm.")
+@click.option("--hold", is_flag=True, help="Stay stopped until fah-start.")
+@scheduled_option
+@config_option
+@json_option
+@dry_run_option
+def stop(
+    length: str | None,
+    until: str | None,
+    hold: bool,
+    scheduled: bool,
+    config_path: Path,
+    as_json: bool,
+    dry_run: bool,
+) -> None:
+    """Stop cleanly, until the next window opens."""
+    _at_most_one({"--for": length, "--until": until, "--hold": hold, "--scheduled": scheduled})
+    source = open_config(config_path)
+    if scheduled:
+        return _reconcile(source, as_json=as_json, dry_run=dry_run)
+    end = _end(source, length, until)
+    amend: Amendment = order_hold if hold else lambda memory, now: order_stop(memory, now, end)
+    _require_sight(_run(source, amend, as_json=as_json, dry_run=dry_run))
+    return None
+
+
+def _at_most_one(options: dict[str, object]) -> None:
+    given = [name for name, value in options.items() if value not in (None, False)]
+    if len(given) > 1:
+        raise InputError(f"{given[0]} and {given[1]} do not go together", "Choose one.")
+
+
+def _end(source: ConfigSource, length: str | None, until: str | None) -> float | None:
+    now = time.time()
+    if length is not None:
+        option, end = "--for", now + parsed("--for", values.duration, length)
+    elif until is not None:
+        option, end = "--until", parsed("--until", values.instant, until, now, source.current().schedule.zone)
+    else:
+        return None
+    if not now < end <= now + values.MAX_DURATION:
+        raise InputError(
+            f"{option}: that is not ahead",
+            f"Choose an end within the next {values.MAX_DURATION // DAY} days.",
+        )
+    return end
+
+
+def _reconcile(source: ConfigSource, *, as_json: bool, dry_run: bool) -> None:
+    situation = _run(source, None, as_json=as_json, dry_run=dry_run)
+    source.usable()
+    _require_sight(situation)
+
+
+def _require_sight(situation: Situation) -> None:
+    if situation.running is None:
+        raise HostError(situation.observation.sighting.problem)
+
+
+def _run(source: ConfigSource, amend: Amendment | None, *, as_json: bool, dry_run: bool) -> Situation:
+    show_log()
+    for warning in source.warnings():
+        log.warning("%s", warning)
+    reconciler = Reconciler(source, read_only=dry_run)
+    with closing(PullBar()) as bar:
+        reconciler.on_pull = bar.update
+        situation = reconciler.peek(amend) if dry_run else carry_out(reconciler, amend)
+    for warning in reconciler.store.warnings():
+        log.warning("%s", warning)
+    if as_json:
+        from fah_lifecycle.control.survey import survey
+
+        print_json(survey(reconciler, situation))
+    elif situation.running is not None or not situation.decision.run:
+        click.echo(intention(situation) if dry_run else headline(situation))
+    return situation

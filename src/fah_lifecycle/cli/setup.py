@@ -1,0 +1,96 @@
+"""Setting a host up, and trying the product first."""
+
+import time
+from pathlib import Path
+
+import click
+
+from fah_lifecycle.cli.common import (
+    Command,
+    config_option,
+    dry_run_option,
+    json_option,
+    make_changes,
+    open_config,
+    parsed,
+    print_rows,
+)
+from fah_lifecycle.cli.logs import show_log
+from fah_lifecycle.config import values
+from fah_lifecycle.config.model import DEFAULT_COMPOSE, DEFAULT_CONFIG
+from fah_lifecycle.control.init import init_changes
+from fah_lifecycle.control.install import install_changes, require_root_and_systemd, uninstall_changes
+from fah_lifecycle.control.reconcile import Reconciler
+from fah_lifecycle.report.schedule import check_rows
+
+
+@click.command(cls=Command)
+@click.option(
+    "--profile",
+    type=click.Choice(["server", "desktop"], case_sensitive=False),
+    default="server",
+    help="A server (the default) folds through the cheapest period, a desktop only until 06:15.",
+)
+@click.option("--tariff", default="pge-ev2-a", metavar="NAME", help="Default: pge-ev2-a.")
+@click.option(
+    "--compose",
+    is_flag=False,
+    flag_value="",
+    metavar="[FILE]",
+    help=f"Also write a compose file for this host. Default: {DEFAULT_COMPOSE}.",
+)
+@click.option("--force", is_flag=True, help="Replace files that exist, keeping backups.")
+@config_option
+@json_option
+@dry_run_option
+def init(
+    profile: str,
+    tariff: str,
+    compose: str | None,
+    force: bool,
+    config_path: Path,
+    as_json: bool,
+    dry_run: bool,
+) -> None:
+    """Write a first config."""
+    changes, config = init_changes(config_path, profile, tariff, compose, force=force)
+    make_changes(changes, dry_run=dry_run, as_json=as_json)
+    if not as_json:
+        print_rows(check_rows(config, time.time()))
+
+
+@click.command(cls=Command)
+@config_option
+@json_option
+@dry_run_option
+def install(config_path: Path, as_json: bool, dry_run: bool) -> None:
+    """Set up the timers, the daemon and the commands. Run it again after changing the schedule."""
+    show_log()
+    source = open_config(config_path)
+    source.strict()
+    if not dry_run:
+        require_root_and_systemd()
+    make_changes(install_changes(Reconciler(source, read_only=True)), dry_run=dry_run, as_json=as_json)
+    if str(source.path) != DEFAULT_CONFIG:
+        click.echo(f"The units read {source.path}. Give the commands the same with --config or FAH_CONFIG.", err=True)
+
+
+@click.command(cls=Command)
+@config_option
+@json_option
+@dry_run_option
+def uninstall(config_path: Path, as_json: bool, dry_run: bool) -> None:
+    """Undo `fah install`. The config, the state and the workload are left as they are."""
+    if not dry_run:
+        require_root_and_systemd()
+    make_changes(uninstall_changes(), dry_run=dry_run, as_json=as_json)
+
+
+@click.command(cls=Command)
+@click.option("--length", default="25s", metavar="LENGTH", help="How long the day takes. Default: 25s.")
+@config_option
+def demo(length: str, config_path: Path) -> None:
+    """Watch a simulated day. It uses a config of its own, and touches nothing on this host."""
+    from fah_lifecycle.demo.day import run_day
+
+    run_day(parsed("--length", values.duration, length), click.echo)

@@ -1,0 +1,220 @@
+"""YAML as a tree of text that knows its own line numbers.
+
+No scalar is given a type here, so `15:00` does not become 900, nor `no` false.
+"""
+
+import codecs
+import re
+import stat
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+import yaml
+
+from fah_lifecycle.config.values import squash
+from fah_lifecycle.errors import ConfigError, InputError
+from fah_lifecycle.words import quoted, suggest
+
+MAX_BYTES = 1_000_000
+MAX_NODES = 10_000  # with aliases expanded
+MAX_DEPTH = 20
+
+T = TypeVar("T")
+_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+
+
+class Node:
+    """A value in a file. One that is left out, or left empty, is falsy."""
+
+    def __init__(
+        self, source: str, line: int | None, key: str, value: "str | list[Node] | dict[str, Node] | None"
+    ) -> None:
+        self.source = source
+        self.line = line
+        self.key = key
+        self.value = value
+
+    def __bool__(self) -> bool:
+        return bool(self.value)
+
+    def error(self, cause: str, cure: str = "") -> ConfigError:
+        return ConfigError(self.source, self.line, f"{self.key}: {cause}" if self.key else cause, cure)
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Gives this node's place to any InputError that has none."""
+        try:
+            yield
+        except ConfigError:
+            raise
+        except InputError as error:
+            raise self.error(error.cause, error.cure) from None
+
+    def text(self) -> str:
+        if not self:
+            raise self.error("a value is needed here", "Add one.")
+        if not isinstance(self.value, str):
+            raise self.error("expected a single value", "Write it after the colon, on the same line.")
+        return self.value
+
+    def parse(self, parser: Callable[[str], T]) -> T:
+        with self.blamed():
+            return parser(self.text())
+
+    def parse_or(self, parser: Callable[[str], T], default: T) -> T:
+        return self.parse(parser) if self else default
+
+    def choice(self, *choices: str) -> str:
+        word = self.parse(squash)
+        for choice in choices:
+            if squash(choice) == word:
+                return choice
+        raise self.error(f"unknown value {quoted(self.text())}", suggest(self.text(), choices))
+
+    def items(self) -> "list[Node]":
+        """A list of one item may be written as that item."""
+        return [item for item in (self.value if isinstance(self.value, list) else [self]) if item]
+
+    def entries(self) -> "dict[str, Node]":
+        if isinstance(self.value, dict):
+            return self.value
+        if self:
+            raise self.error("expected `key: value` lines", "Check the indentation, and the space after `:`.")
+        return {}
+
+    def fields(self, *known: str, elsewhere: dict[str, str] | None = None) -> "dict[str, Node]":
+        """Every known key, present or not; any other is refused. `elsewhere` says where strays belong."""
+        found: dict[str, Node] = {}
+        for written, node in self.entries().items():
+            name = re.sub(r"[- ]", "_", written.strip().lower())
+            if name not in known:
+                home = (elsewhere or {}).get(name)
+                raise node.error("unknown key", f"It belongs {home}." if home else suggest(name, known))
+            if name in found:
+                raise _duplicate(node, found[name])
+            found[name] = node
+        return {
+            name: found[name] if name in found else Node(self.source, self.line, _join(self.key, name), None)
+            for name in known
+        }
+
+
+def _join(parent: str, name: str) -> str:
+    name = name if name.isprintable() and len(name) <= 60 else quoted(name)
+    return f"{parent}.{name}" if parent else name
+
+
+def _duplicate(second: Node, first: Node) -> ConfigError:
+    return second.error(f"duplicate key, also on line {first.line}", "Merge the two, or remove one.")
+
+
+def read_text(path: Path) -> str:
+    """The text of a file in whichever encoding an editor saved it."""
+    try:
+        if not stat.S_ISREG(path.stat().st_mode):
+            raise ConfigError(str(path), None, "not a regular file", "Name the YAML file itself.")
+        with path.open("rb") as file:
+            raw = file.read(MAX_BYTES + 1)
+    except FileNotFoundError:
+        raise ConfigError(
+            str(path), None, "no such file", "Write one with `fah init`, or name yours with --config."
+        ) from None
+    except OSError as error:
+        raise ConfigError(
+            str(path), None, f"cannot be read ({error.strerror})", "Check its permissions, or use sudo."
+        ) from None
+    if len(raw) > MAX_BYTES:
+        raise ConfigError(str(path), None, "the file is over 1 MB", "Check that this is the file you meant.")
+    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return raw.decode("utf-16", "replace")
+    try:
+        return raw.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return raw.decode("cp1252", "replace")
+
+
+def parse(text: str, source: str) -> Node:
+    # Text pasted from a web page brings no-break spaces, which YAML does not take for spaces.
+    text = re.sub(r"\r\n?", "\n", text).replace("\u00a0", " ").replace("\u200b", "").replace("\ufeff", "")
+    text = re.sub(r"(?m)^[ \t]+(?=#|$)", "", text).rstrip("\x1a")
+    try:
+        return _Builder(yaml.parse(text, _LOADER), source).document()
+    except yaml.MarkedYAMLError as error:
+        raise _syntax_error(error, text, source) from None
+    except (yaml.YAMLError, UnicodeError):
+        raise ConfigError(source, None, "this is not a text file", "Save it as plain UTF-8.") from None
+
+
+def _syntax_error(error: yaml.MarkedYAMLError, text: str, source: str) -> ConfigError:
+    """Names the line without quoting it: it could hold a secret."""
+    lines = text.rstrip("\n").split("\n")
+    unclosed = error.context_mark and re.search("flow|quoted|simple key", error.context or "")
+    mark = error.context_mark if unclosed else error.problem_mark
+    index = min(mark.line if mark else 0, len(lines) - 1)
+    if re.match(r" *\t", lines[index]):
+        return ConfigError(source, index + 1, "a tab is used to indent", "YAML needs spaces.")
+    cure = "Check the indentation, the space after each `:`, and that brackets and quotes are closed."
+    return ConfigError(source, index + 1, f"not valid YAML ({error.problem})", cure)
+
+
+class _Builder:
+    """Builds from the parser's events, so that the limits apply before any work is spent on a bomb."""
+
+    def __init__(self, events: Iterator[yaml.Event], source: str) -> None:
+        self._events = events
+        self._source = source
+        self._anchors: dict[str, tuple[Node, int]] = {}
+        self._count = 0
+
+    def document(self) -> Node:
+        root = Node(self._source, 1, "", None)
+        for event in self._events:
+            if isinstance(event, yaml.NodeEvent) and (node := self._node(event, "", 0)):
+                if root:
+                    raise node.error("a second YAML document starts here", "Remove the `---` above.")
+                root = node
+        return root
+
+    def _node(self, event: yaml.Event, key: str, depth: int) -> Node:
+        node = Node(self._source, event.start_mark.line + 1 if event.start_mark else None, key, None)
+        before = self._count
+        self._count += 1
+        if depth > MAX_DEPTH:
+            raise ConfigError(self._source, node.line, "nested too deeply", "Check the brackets.")
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self._anchors:
+                raise node.error("an alias that nothing defines", "Quote a value that starts with `*`.")
+            target, size = self._anchors[event.anchor]
+            node.value = target.value
+            self._count += size
+        elif isinstance(event, yaml.ScalarEvent):
+            is_null = not event.style and event.value in ("~", "null", "Null", "NULL")
+            node.value = None if is_null else event.value
+        elif isinstance(event, yaml.SequenceStartEvent):
+            node.value = [self._node(child, key, depth + 1) for child in self._children()]
+        else:
+            node.value = self._mapping(key, depth)
+        if self._count > MAX_NODES:
+            cause = f"the file holds over {MAX_NODES:,} values once its aliases are expanded"
+            raise ConfigError(self._source, node.line, cause, "Check that this is the file you meant.")
+        if isinstance(event, yaml.NodeEvent) and event.anchor:
+            self._anchors[event.anchor] = (node, self._count - before)
+        return node
+
+    def _children(self) -> Iterator[yaml.Event]:
+        while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
+            yield event
+
+    def _mapping(self, key: str, depth: int) -> dict[str, Node]:
+        entries: dict[str, Node] = {}
+        for event in self._children():
+            label = self._node(event, key, depth + 1)
+            name = label.text()
+            child = self._node(next(self._events), _join(key, name), depth + 1)
+            child.line = label.line
+            if name in entries:
+                raise _duplicate(child, entries[name])
+            entries[name] = child
+        return entries

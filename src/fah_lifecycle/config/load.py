@@ -1,0 +1,154 @@
+"""The config file's keys, and the checks across them."""
+
+import os
+import re
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from fah_lifecycle.config import document, values
+from fah_lifecycle.config.document import Node
+from fah_lifecycle.config.model import (
+    DEFAULT_STATE_DIR,
+    CommandSpec,
+    ComposeSpec,
+    Config,
+    UnitSpec,
+    WorkloadSpec,
+)
+from fah_lifecycle.config.tariffs import preset, read_windows
+from fah_lifecycle.config.zones import host_zone, zone_named
+from fah_lifecycle.schedule.plan import Schedule
+from fah_lifecycle.schedule.spans import HOUR
+from fah_lifecycle.schedule.tariff import Tariff
+from fah_lifecycle.words import length
+
+SECTIONS = {
+    "schedule": ("periods", "max_price", "windows", "also", "start_delay", "stop_lead", "on_boot"),
+    "workload": ("compose", "service", "docker_host", "pull_timeout", "unit", "command"),
+}
+TOP = ("timezone", "tariff", *SECTIONS, "state_dir")
+_HOMES = {
+    **{key: f"under `{section}:`, indented" for section, keys in SECTIONS.items() for key in keys},
+    **dict.fromkeys(TOP, "at the top level, not indented"),
+}
+_MAX_MARGIN = 12 * HOUR
+_MAX_PULL = HOUR  # the units' start timeout allows for this
+
+
+def parse_config(text: str, path: Path, now: float) -> Config:
+    """`path` names the file in errors, and relative paths start at its directory."""
+    top = document.parse(text, str(path)).fields(*TOP, elsewhere=_HOMES)
+    rules = top["schedule"].fields(*SECTIONS["schedule"], elsewhere=_HOMES)
+    base = path.absolute().parent
+    return Config(
+        schedule=_schedule(top, rules, now),
+        on_boot="wait" if rules["on_boot"] and rules["on_boot"].choice("resume", "wait") == "wait" else "resume",
+        workload=_workload(top["workload"], base),
+        state_dir=read_path(top["state_dir"], base) if top["state_dir"] else DEFAULT_STATE_DIR,
+    )
+
+
+def read_path(node: Node, base: Path) -> str:
+    text = node.text().strip()
+    if not text.isprintable():
+        raise node.error("the path holds a control character", "Write it on one line.")
+    if text.startswith("~"):
+        raise node.error("`~` differs between your shell and the timers", "Write the full path.")
+    return os.path.normpath(base / text)
+
+
+def _schedule(top: dict[str, Node], rules: dict[str, Node], now: float) -> Schedule:
+    has_tariff = top["tariff"] and top["tariff"].parse(values.squash) != "none"
+    tariff = top["tariff"].parse(preset) if has_tariff else None
+    if not tariff:
+        if not rules["windows"].items() and not rules["also"].items():
+            raise top["tariff"].error(
+                "there is neither a tariff nor a window, so nothing says when to fold",
+                "Add `tariff: pge-ev2-a`, or `schedule: {windows: [00:00-06:15]}`.",
+            )
+        if rules["max_price"] or _period_names(rules["periods"]) not in ([], ["all"]):
+            raise (rules["max_price"] or rules["periods"]).error("this needs a tariff", "Add one, or remove it.")
+    zone = top["timezone"].parse_or(zone_named, None)
+    default = Schedule(zone or (zone_named(tariff.timezone) if tariff else host_zone()))
+    max_price = rules["max_price"].parse_or(values.price, None)
+    periods = _periods(rules["periods"], tariff) if tariff else frozenset()
+    schedule = Schedule(
+        zone=default.zone,
+        tariff=tariff,
+        periods=periods or ("cheapest" if max_price is None else "all"),
+        max_price=max_price,
+        windows=read_windows(rules["windows"]),
+        also=read_windows(rules["also"]),
+        start_delay=round(read_duration(rules["start_delay"], default.start_delay, 0, _MAX_MARGIN)),
+        stop_lead=round(read_duration(rules["stop_lead"], default.stop_lead, 0, _MAX_MARGIN)),
+    )
+    if schedule.state_at(now) == (False, None):
+        raise _never_runs(schedule, top["schedule"], rules, now)
+    return schedule
+
+
+def _period_names(node: Node) -> list[str]:
+    return [name for item in node.items() for name in item.parse(values.plain).split(",")]
+
+
+def _periods(node: Node, tariff: Tariff) -> frozenset[str]:
+    names = tariff.period_names()
+    chosen = {Node(node.source, node.line, node.key, name).choice(*names, "all") for name in _period_names(node)}
+    return frozenset(names if "all" in chosen else chosen)
+
+
+def _never_runs(schedule: Schedule, section: Node, rules: dict[str, Node], now: float) -> Exception:
+    """Blames the first rule without which the schedule would run."""
+    if rules["windows"] and replace(schedule, windows=()).state_at(now) != (False, None):
+        cause = "the schedule never runs: no window falls in a period that is cheap enough"
+        return rules["windows"].error(cause, "Move the window, or list it under `also` to run at any price.")
+    if rules["max_price"]:
+        cause = "the schedule never runs: no chosen period is this cheap"
+        return rules["max_price"].error(cause, "Raise the limit; it is the price of one kWh.")
+    return section.error("the schedule never runs", "Widen its rules, or shorten start_delay and stop_lead.")
+
+
+def read_duration(node: Node, default: float, least: float, most: float) -> float:
+    seconds = node.parse_or(values.duration, default)
+    if not least <= seconds <= most:
+        raise node.error(f"{length(seconds)} is out of range", f"Use {length(least)} to {length(most)}.")
+    return seconds
+
+
+def _workload(section: Node, base: Path) -> WorkloadSpec:
+    keys = section.fields(*SECTIONS["workload"], elsewhere=_HOMES)
+    given = [node for node in keys.values() if node]
+    if (keys["unit"] or keys["command"]) and len(given) > 1:
+        raise given[1].error(f"this does not go with {given[0].key}", "Keep one of compose, unit and command.")
+    if keys["unit"]:
+        return UnitSpec(_unit_name(keys["unit"]))
+    if keys["command"]:
+        return CommandSpec(_argv(keys["command"]), str(base))
+    default = ComposeSpec()
+    docker_host = keys["docker_host"].parse_or(str.strip, default.docker_host)
+    if not re.fullmatch(r"(unix://)?/[^\0\n]+", docker_host):
+        raise keys["docker_host"].error("not a socket on this host", f"Write it like {default.docker_host}.")
+    return ComposeSpec(
+        file=read_path(keys["compose"], base) if keys["compose"] else default.file,
+        service=keys["service"].parse_or(str.strip, None),
+        docker_host="unix://" + docker_host.removeprefix("unix://"),
+        pull_timeout=read_duration(keys["pull_timeout"], default.pull_timeout, 1, _MAX_PULL),
+    )
+
+
+def _unit_name(node: Node) -> str:
+    name = node.text().strip().removesuffix(".service")
+    if not re.fullmatch(r"[\w:.@\\-]{1,200}", name, re.ASCII):
+        raise node.error("not the name of a service", "Write it like fah-client.service.")
+    return f"{name}.service"
+
+
+def _argv(node: Node) -> tuple[str, ...]:
+    words = node.value if isinstance(node.value, list) else [node]
+    argv = tuple(word.value if isinstance(word.value, str) else word.text() for word in words)
+    if not argv[0] or any("\0" in word for word in argv):
+        raise node.error("not a command", "Write it like [fah-client, --log, client.log].")
+    if len(argv) == 1 and " " in argv[0] and not Path(argv[0]).exists():
+        raise node.error("no shell splits this into words", "Write a list, like [fah-client, --cpus, 4].")
+    return argv

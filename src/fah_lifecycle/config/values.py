@@ -1,0 +1,174 @@
+"""Single values as people type them. Each parser returns a value or raises InputError."""
+
+import re
+import unicodedata
+from datetime import date, datetime, tzinfo
+
+from fah_lifecycle.errors import InputError
+from fah_lifecycle.schedule.spans import DAY, HOUR, MINUTE
+from fah_lifecycle.schedule.wallclock import next_reading
+from fah_lifecycle.schedule.windows import EVERY_DAY, Window
+from fah_lifecycle.words import quoted
+
+MAX_LENGTH = 200
+MAX_DURATION = 366 * DAY
+YEARS = range(1971, 3000)
+
+_DASHES = "\u2010\u2011\u2012\u2013\u2014\u2212"
+_INVISIBLE = "\u200b\ufeff\u2018\u2019\u201c\u201d"  # word processors' quotes are no quotes to YAML
+_PLAIN = str.maketrans(_DASHES, "-" * len(_DASHES), _INVISIBLE)
+_RANGE = r" ?- ?| to | ?\.\. ?"
+_DAY_NAMES = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_DAY_SETS = {"weekday": range(5), "weekend": (5, 6), "daily": EVERY_DAY, "all": EVERY_DAY}
+_MONTH_NAMES = (
+    *("january", "february", "march", "april", "may", "june"),
+    *("july", "august", "september", "october", "november", "december"),
+)
+_TIME_UNITS = {
+    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1),
+    **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), MINUTE),
+    **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), HOUR),
+    **dict.fromkeys(("d", "day", "days"), DAY),
+    **dict.fromkeys(("w", "week", "weeks"), 7 * DAY),
+}
+
+
+def plain(text: str) -> str:
+    """Lower case, with ordinary dashes and single spaces."""
+    if len(text) > MAX_LENGTH:
+        raise InputError(f"{quoted(text)} is too long", f"A value has at most {MAX_LENGTH} characters.")
+    return " ".join(unicodedata.normalize("NFKC", text).translate(_PLAIN).lower().split())
+
+
+def squash(text: str) -> str:
+    """A name without case or punctuation, so that EV2-A is ev2a and Off Peak is off-peak."""
+    return re.sub(r"[^a-z0-9]", "", plain(text))
+
+
+def time_of_day(text: str) -> int:
+    """Seconds from midnight, up to and including 24:00."""
+    word = plain(text)
+    if word in ("noon", "midnight"):
+        return 12 * HOUR if word == "noon" else 0
+    match = re.fullmatch(r"(\d{1,2})(?:[:.h](\d\d)(?::(\d\d))?)? ?(?:([ap])\.?m?\.?)?", word, re.ASCII)
+    if not match:
+        raise InputError(f"{quoted(text)} is not a time of day", "Write it like 15:00, 6:15 or 3pm.")
+    hour, minute, second = (int(part or 0) for part in match.groups()[:3])
+    half = match[4]
+    if not half and not match[2]:
+        raise InputError(f"{quoted(text)} is a bare number", f"Write {hour}:00, or add am or pm.")
+    total = (hour % 12 + 12 * (half == "p") if half else hour) * HOUR + minute * MINUTE + second
+    if minute > 59 or second > 59 or total > DAY or (half and not 1 <= hour <= 12):
+        raise InputError(f"there is no time {quoted(text)}", "Use 00:00 to 24:00, or 12am to 11:59pm.")
+    return total
+
+
+def window_between(start: int, end: int, days: frozenset[int] = EVERY_DAY) -> Window:
+    if start % DAY == end % DAY and (start, end) != (0, DAY):
+        raise InputError("the window opens and closes at the same time", "For a whole day write 00:00-24:00.")
+    return Window(start, end if end > start else end + DAY, days)
+
+
+def window(text: str) -> Window:
+    """A range such as "22:00-06:00", with days before or after it if need be."""
+    word = plain(text)
+    time = r"(?:\d[\d:.h]*(?: ?[ap]\.?m?\.?(?![a-z]))?|noon|midnight)"
+    match = re.fullmatch(rf"([a-z][a-z ,/.-]*?)?:? ?({time})(?:{_RANGE})({time}),? ?([a-z][a-z ,/.-]*)?", word)
+    if not match or (match[1] and match[4]):
+        raise InputError(
+            f"{quoted(text)} is not a window",
+            "Write it like 00:00-06:15 or Mon-Fri 22:00-06:00, and several as a list.",
+        )
+    days = match[1] or match[4]
+    return window_between(time_of_day(match[2]), time_of_day(match[3]), weekdays(days) if days else EVERY_DAY)
+
+
+def weekdays(text: str) -> frozenset[int]:
+    days: set[int] = set()
+    word = re.sub(_RANGE, "-", plain(text)).replace("every day", "daily")
+    for part in re.findall(r"[^ ,/.]+", word.replace(" and ", " ")) or [""]:
+        if named := _DAY_SETS.get(part.removesuffix("s")):
+            days.update(named)
+            continue
+        ends = [_named(end.removesuffix("s"), _DAY_NAMES, shortest=2) for end in part.split("-", 1)]
+        first, last = ends[0], ends[-1]
+        if first is None or last is None:
+            raise InputError(f"{quoted(part)} is not a day", "Write days like Mon-Fri, Sat,Sun or weekends.")
+        days.update((first + step) % 7 for step in range((last - first) % 7 + 1))
+    return frozenset(days)
+
+
+def _named(word: str, names: tuple[str, ...], shortest: int) -> int | None:
+    return next((i for i, name in enumerate(names) if len(word) >= shortest and name.startswith(word)), None)
+
+
+def yearly_dates(text: str) -> tuple[tuple[int, int], tuple[int, int]]:
+    """The first and last (month, day) of "Jun 1 - Sep 30"."""
+    found = re.fullmatch(rf"([a-z]+) ([0-9]{{1,2}})(?:{_RANGE})([a-z]+) ([0-9]{{1,2}})", plain(text))
+    if found:
+        first, last = (_named(found[group], _MONTH_NAMES, shortest=3) for group in (1, 3))
+        if first is not None and last is not None:
+            return (first + 1, int(found[2])), (last + 1, int(found[4]))
+    raise InputError(f"{quoted(text)} is not a range of dates", "Write it like Jun 1 - Sep 30.")
+
+
+def duration(text: str) -> float:
+    """Seconds."""
+    word = plain(text)
+    if re.fullmatch(r"0+(\.0+)?", word):
+        return 0
+    if re.fullmatch(r"[0-9.]+", word):
+        raise InputError(f"{quoted(text)} is a bare number", f"Add a unit: {word}s, {word}m or {word}h.")
+    part = r"([0-9]+(?:\.[0-9]+)?) ?([a-z]+) ?"
+    parts = re.findall(part, word)
+    if not re.fullmatch(f"(?:{part})+", word) or any(unit not in _TIME_UNITS for _, unit in parts):
+        raise InputError(f"{quoted(text)} is not a length of time", "Write it like 90s, 1m30s or 2h.")
+    seconds = sum(float(count) * _TIME_UNITS[unit] for count, unit in parts)
+    if seconds > MAX_DURATION:
+        raise InputError(f"{quoted(text)} is too long", "Use at most 366 days.")
+    return seconds
+
+
+def price(text: str) -> float:
+    word = re.sub(r"[$\u20ac\u00a3 ]|/kwh$", "", plain(text))
+    if re.fullmatch(r"-?[1-9][0-9]{0,2},[0-9]{3}", word):
+        raise InputError(f"{quoted(text)} can be read two ways", "Use a decimal point and no other mark.")
+    if not re.fullmatch(r"[-+]?([0-9]+[.,]?[0-9]*|\.[0-9]+)", word):
+        raise InputError(f"{quoted(text)} is not a price", "Write the price of one kWh, like 0.30.")
+    return float(word.replace(",", "."))
+
+
+def calendar_date(text: str) -> date:
+    found = re.fullmatch(r"([0-9]{4})[-/]([0-9]{1,2})[-/]([0-9]{1,2})", plain(text))
+    try:
+        if found and int(found[1]) in YEARS:
+            return date(*map(int, found.groups()))
+    except ValueError:
+        pass
+    raise InputError(f"{quoted(text)} is not a date", "Write year-month-day, like 2027-01-31.")
+
+
+def day(text: str, now: float, zone: tzinfo) -> date:
+    ahead = {"yesterday": -1, "today": 0, "tomorrow": 1}.get(plain(text))
+    if ahead is None:
+        return calendar_date(text)
+    return date.fromordinal(datetime.fromtimestamp(now, zone).toordinal() + ahead)
+
+
+def instant(text: str, now: float, zone: tzinfo) -> float:
+    """A date and time (local unless it has an offset), or the next time the clock shows a time of day."""
+    word = plain(text)
+    if word == "now":
+        return now
+    dated = re.fullmatch(r"([0-9]{4}[-/][0-9]+[-/][0-9]+|today|tomorrow|yesterday)[ t]?(.*)", word)
+    if not dated:
+        return next_reading(time_of_day(text), now, zone)
+    on = day(dated[1], now, zone)
+    try:
+        given = datetime.fromisoformat(f"{on}T{dated[2].upper() or '00:00'}")
+    except ValueError:
+        days, second = divmod(time_of_day(dated[2]), DAY)
+        minutes, second = divmod(second, MINUTE)
+        on = date.fromordinal(on.toordinal() + days)
+        given = datetime(on.year, on.month, on.day, *divmod(minutes, 60), second, tzinfo=zone)
+    return (given if given.tzinfo else given.replace(tzinfo=zone)).timestamp()

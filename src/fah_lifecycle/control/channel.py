@@ -1,0 +1,55 @@
+"""The daemon's Unix socket, over which `fah status` gets an answer without loading the Docker SDK."""
+
+import os
+import socket
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+_NAME = "daemon.sock"
+_ANSWER_SECONDS = 3
+_MAX_QUESTION_BYTES = 8192
+
+
+@contextmanager
+def _address(state_dir: Path) -> Iterator[str]:
+    """Through the directory's descriptor, because a socket's path may not exceed 107 bytes."""
+    descriptor = os.open(state_dir, os.O_PATH | os.O_DIRECTORY)
+    try:
+        yield f"/proc/self/fd/{descriptor}/{_NAME}"
+    finally:
+        os.close(descriptor)
+
+
+def ask(state_dir: Path, question: bytes) -> bytes:
+    """Empty if no daemon answers."""
+    with suppress(OSError), socket.socket(socket.AF_UNIX) as channel, _address(state_dir) as address:
+        channel.settimeout(_ANSWER_SECONDS)
+        channel.connect(address)
+        channel.sendall(question + b"\n")
+        with channel.makefile("rb") as stream:
+            return stream.read()
+    return b""
+
+
+def listen(state_dir: Path) -> socket.socket:
+    server = socket.socket(socket.AF_UNIX)
+    (state_dir / _NAME).unlink(missing_ok=True)
+    with _address(state_dir) as address:
+        server.bind(address)
+    (state_dir / _NAME).chmod(0o660)
+    server.listen()
+    return server
+
+
+def serve(server: socket.socket, answer: Callable[[bytes], bytes]) -> None:
+    """Until the server is shut down."""
+    with server:
+        while True:
+            try:
+                channel, _ = server.accept()
+            except OSError:
+                return
+            with suppress(OSError), channel, channel.makefile("rb") as stream:
+                channel.settimeout(1)
+                channel.sendall(answer(stream.readline(_MAX_QUESTION_BYTES).removesuffix(b"\n")))

@@ -1,0 +1,54 @@
+"""What fah-start, fah-stop and the host's shutdown and sleep units do."""
+
+import logging
+import time
+from typing import Literal
+
+from msgspec.structs import replace
+
+from fah_lifecycle.control.oneshots import reset_oneshots
+from fah_lifecycle.control.reconcile import Reconciler
+from fah_lifecycle.errors import HostError
+from fah_lifecycle.policy.memory import Leaving
+from fah_lifecycle.policy.situation import Amendment, Situation
+
+log = logging.getLogger(__name__)
+
+# If the host is still awake this long after saying it would go, it is not going.
+_LEAVING_SECONDS = 20 * 60
+
+
+def carry_out(reconciler: Reconciler, amend: Amendment | None) -> Situation:
+    """Records the override if there is one, reconciles, and leaves the oneshot units ready."""
+    if reconciler.look(amend).decision.run:
+        _reset(reconciler)  # first, because a stuck unit's ExecStop= would undo the start
+        return reconciler.converge()
+    try:
+        situation = reconciler.converge()  # first, so that D-Bus cannot delay a stop
+    finally:
+        was_stuck = _reset(reconciler)
+    return reconciler.converge() if was_stuck else situation
+
+
+def _reset(reconciler: Reconciler) -> bool:
+    try:
+        return reset_oneshots(reconciler)
+    except HostError as error:
+        log.warning("could not reset the timers' units: %s", error)
+        return True
+
+
+def leave(reconciler: Reconciler, to: Literal["shutdown", "suspend"]) -> Situation | None:
+    """Stops the workload ahead of the host. This is no manual stop: boot and resume decide afresh."""
+    try:
+        if to == "shutdown" and not reconciler.observer.systemd.is_shutting_down():
+            return None  # someone stopped or restarted just the unit
+    except HostError:
+        pass  # a bus that has gone is a sign of shutdown
+    leaving = Leaving(to, time.monotonic() + _LEAVING_SECONDS)
+    return reconciler.converge(lambda memory, now: replace(memory, leaving=leaving))
+
+
+def come_back(reconciler: Reconciler) -> None:
+    if reconciler.store.load().leaving:
+        reconciler.store.update(lambda memory: replace(memory, leaving=None))

@@ -1,0 +1,183 @@
+"""fah-runaway's loop. It only notices that a reconcile is due; a worker thread does the slow part."""
+
+import fcntl
+import logging
+import os
+import select
+import socket
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import msgspec
+
+from fah_lifecycle.control import channel
+from fah_lifecycle.control.oneshots import reset_oneshots
+from fah_lifecycle.control.reconcile import Reconciler
+from fah_lifecycle.control.source import ConfigSource
+from fah_lifecycle.control.status import status_question
+from fah_lifecycle.control.survey import DAEMON_LOCK, survey
+from fah_lifecycle.errors import HostError
+from fah_lifecycle.host import files, procs
+from fah_lifecycle.host.deadline import in_background
+from fah_lifecycle.host.notify import Notifier
+from fah_lifecycle.policy.situation import Situation
+from fah_lifecycle.report.describe import headline
+from fah_lifecycle.report.status import DaemonStatus
+
+log = logging.getLogger(__name__)
+
+TICK_SECONDS = 1.0
+# An edge, an order and the workload's death are all noticed within a tick. Only a start by hand waits for this.
+POLL_SECONDS = 10.0
+_EXIT_SECONDS = 5
+
+
+class Daemon:
+    def __init__(self, source: ConfigSource, clock: Callable[[], float] = time.time) -> None:
+        self.latest: Situation | None = None
+        self._source = source
+        self._clock = clock
+        self._notifier = Notifier()
+        self._wake_reader, self._wake_writer = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+        self._quitting = self._reloading = False
+        self._reconciling: Future[Situation] | None = None
+        self._resetting: Future[bool] | None = None
+        self._inputs: object = None
+        self._poll_at = self._reset_at = self._ping_at = 0.0
+        self._ticked = time.monotonic()
+        self._said: dict[str, object] = {}
+
+    # These three may be called from a signal handler or another thread.
+
+    def wake(self) -> None:
+        with suppress(BlockingIOError):
+            os.write(self._wake_writer, b".")
+
+    def reload(self) -> None:
+        self._reloading = True
+        self.wake()
+
+    def quit(self) -> None:
+        """Leaves the workload as it is."""
+        self._quitting = True
+        self.wake()
+
+    def run(self) -> None:
+        while not self._quitting:
+            state_dir = self._source.usable().state_dir
+            reconciler = Reconciler(self._source, self._clock, polling=True)
+            with ExitStack() as stack:
+                self._settle_in(stack, reconciler)
+                self._notifier.send("READY=1")
+                while not self._quitting and self._source.current().state_dir == state_dir:
+                    if select.select([self._wake_reader], [], [], self._tick(reconciler))[0]:
+                        os.read(self._wake_reader, 4096)
+        self._notifier.send("STOPPING=1")
+        # Whatever is cut short here is picked up by the next reconcile, whoever runs it.
+        wait([self._reconciling] if self._reconciling else [], _EXIT_SECONDS)
+
+    def _settle_in(self, stack: ExitStack, reconciler: Reconciler) -> None:
+        state_dir = reconciler.store.directory
+        try:
+            files.make_state_dir(state_dir)
+            lock = files.open_shared(state_dir / DAEMON_LOCK, 0o664)
+            stack.callback(os.close, lock)
+            _lock_out_others(lock, state_dir)
+            server = channel.listen(state_dir)
+        except PermissionError:
+            raise HostError(f"no permission to write to {state_dir}", "Use sudo, or set state_dir.") from None
+        except OSError as error:  # a full disk must not keep the schedule from being kept
+            log.warning("cannot open the status socket in %s: %s", state_dir, error.strerror)
+            return
+        stack.callback(server.shutdown, socket.SHUT_RDWR)
+        in_background(lambda: channel.serve(server, lambda question: self._answer(reconciler, question)))
+
+    def _answer(self, reconciler: Reconciler, question: bytes) -> bytes:
+        if question != status_question(self._source):
+            return b""
+        me = DaemonStatus(os.getpid(), round(time.monotonic() - self._ticked, 1))
+        return msgspec.json.encode(survey(reconciler, reconciler.peek(), me))
+
+    def _tick(self, reconciler: Reconciler) -> float:
+        """Returns how long to sleep."""
+        self._ticked = tick = time.monotonic()
+        reread, self._reloading = self._reloading, False
+        config = self._source.current(reread=reread)
+        if reread and not self._source.problem:
+            log.info("reloaded %s", self._source.path)
+        self._say("config", logging.ERROR, " ".join(self._source.warnings()))
+        self._collect(reconciler)
+        if not self._reconciling:
+            inputs = (config, reconciler.store.stamp())
+            if inputs != self._inputs or tick >= self._poll_at or self._has_moved_on():
+                self._inputs, self._poll_at = inputs, tick + POLL_SECONDS
+                self._reconciling = in_background(reconciler.converge)
+                self._reconciling.add_done_callback(lambda _: self.wake())
+                reconciler.due_by = max(reconciler.due_by, tick + POLL_SECONDS)
+        if not self._resetting and tick >= self._reset_at:
+            self._reset_at = tick + POLL_SECONDS
+            self._resetting = in_background(lambda: reset_oneshots(reconciler))
+        # A worker that has outlasted all its deadlines is wedged; silence has systemd restart us.
+        if tick >= self._ping_at and (not self._reconciling or tick < reconciler.due_by):
+            self._ping_at = tick + self._notifier.ping_seconds
+            self._notifier.send("WATCHDOG=1")
+        until = self.latest.decision.until if self.latest and not self._reconciling else None
+        left = TICK_SECONDS if until is None else until - self._clock()
+        return min(TICK_SECONDS, self._notifier.ping_seconds, max(left, 0.001))
+
+    def _has_moved_on(self) -> bool:
+        """Whether the last decision's time is up, or its workload has gone."""
+        if not self.latest:
+            return False
+        until, pid = self.latest.decision.until, self.latest.observation.sighting.pid
+        return (until is not None and self._clock() >= until) or (pid is not None and not procs.process(pid))
+
+    def _collect(self, reconciler: Reconciler) -> None:
+        """Takes in what the workers have finished. Any error but a HostError is a bug, and ends the daemon."""
+        if self._resetting and self._resetting.done():
+            finished, self._resetting = self._resetting, None
+            error = finished.exception()
+            self._say("units", logging.WARNING, f"could not reset the timers' units: {error}" if error else "")
+            with suppress(HostError):
+                finished.result()
+        if self._reconciling and self._reconciling.done():
+            done, self._reconciling = self._reconciling, None
+            try:
+                situation = done.result()
+            except HostError as fault:
+                # Not at once, though recording the failure changed the store.
+                self.latest, self._poll_at = None, time.monotonic() + 2 * TICK_SECONDS
+                self._inputs = (self._source.current(), reconciler.store.stamp())
+                self._say("fault", logging.ERROR, str(fault))
+                return
+            self._report(situation)
+            self._say("store", logging.WARNING, " ".join(reconciler.store.warnings()))
+            self.latest = situation
+
+    def _report(self, situation: Situation) -> None:
+        decision, problem = situation.decision, situation.observation.sighting.problem
+        if problem or decision.cause != "retry":
+            self._say("fault", logging.ERROR, problem)
+        gist = (situation.running, decision.run, decision.cause, decision.until)
+        if not problem and self._said.get("decision") != gist:
+            self._said["decision"] = gist
+            log.info("%s", headline(situation))
+        self._notifier.send(f"STATUS={headline(situation)}")
+
+    def _say(self, topic: str, level: int, text: str) -> None:
+        """A lasting fault is logged once."""
+        if text and self._said.get(topic) != text:
+            log.log(level, "%s", text)
+        self._said[topic] = text
+
+
+def _lock_out_others(lock: int, state_dir: Path) -> None:
+    for _ in range(20):  # `fah status` takes it for an instant, to see whether we run
+        with suppress(BlockingIOError):
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return
+        time.sleep(0.025)
+    raise HostError(f"fah-runaway is already running for {state_dir}", "See `systemctl status fah-runaway`.")

@@ -1,0 +1,200 @@
+"""Observe, decide, act, record: what a timer, a command, a boot and a daemon tick all do.
+
+Any number of these may run at once. Each records what it is about to do together with the look that led to
+it, and that record is refused if anyone else has recorded anything since. So there is no lock to wait for.
+"""
+
+import logging
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Literal
+
+from msgspec.structs import replace
+
+from fah_lifecycle.control.observer import Observer
+from fah_lifecycle.control.source import ConfigSource
+from fah_lifecycle.control.store import Store
+from fah_lifecycle.errors import HostError
+from fah_lifecycle.host import procs
+from fah_lifecycle.policy import budget
+from fah_lifecycle.policy.learn import LAUNCH_SECONDS, is_foreign_start
+from fah_lifecycle.policy.memory import Lease, Memory
+from fah_lifecycle.policy.situation import Amendment, Situation, assess
+from fah_lifecycle.words import iso, length
+
+log = logging.getLogger(__name__)
+
+_POLL_SECONDS = 0.2
+_SLACK_SECONDS = 60  # for the quick calls around a slow one
+_MAX_ACTIONS = 50
+
+
+def new_lease(seconds: float) -> Lease:
+    me = procs.process(os.getpid())
+    return Lease(os.getpid(), me.started if me else 0, time.monotonic() + seconds)
+
+
+def noted(memory: Memory, topic: str, text: str) -> Memory:
+    """Sets a lasting warning; empty text clears it."""
+    notes = {key: value for key, value in memory.notes.items() if key != topic}
+    return replace(memory, notes=notes | {topic: text} if text else notes)
+
+
+class Reconciler:
+    def __init__(
+        self,
+        source: ConfigSource,
+        clock: Callable[[], float] = time.time,
+        *,
+        read_only: bool = False,
+        polling: bool = False,
+    ) -> None:
+        state_dir = Path(source.current().state_dir)
+        self.source = source
+        self.clock = clock
+        self.store = Store(state_dir)
+        self.observer = Observer(state_dir, clock, read_only=read_only, polling=polling)
+        self.on_pull: Callable[[int, int], None] = lambda done, total: None
+        self._held: Lease | None = None
+        self.due_by = 0.0  # on the monotonic clock; converge() is wedged if it is still at it by then
+
+    def peek(self, amend: Amendment | None = None) -> Situation:
+        """What a reconcile would find and do."""
+        return self._assess(self.store.load(), amend)
+
+    def _assess(self, memory: Memory, amend: Amendment | None) -> Situation:
+        config = self.source.current()
+        observation = self.observer.observe(config, memory)
+        return assess(config, self.clock(), observation, memory, amend)
+
+    def look(self, amend: Amendment | None = None, claim: Callable[[Situation], Memory] | None = None) -> Situation:
+        """Records what was learnt, and what `claim` adds to it. The result is as things stood before the claim."""
+        self.source.keep_copy()
+        while True:
+            before = self.store.load()
+            situation = self._assess(before, amend)
+            if self.store.commit(before, claim(situation) if claim else situation.memory):
+                if (ending := situation.observation.ending) and ending.kind == "crashed":
+                    log.warning("%s", ending.detail)
+                if situation.step == "none" and is_foreign_start(before, situation.observation.sighting):
+                    self.keep_identity(situation)
+                return situation
+
+    def converge(self, amend: Amendment | None = None) -> Situation:
+        """Acts until the host is as it should be. Raises HostError if a start or a stop fails."""
+        actions = 0
+        while actions < _MAX_ACTIONS:
+            self.due_by = time.monotonic() + 2 * _SLACK_SECONDS
+            situation, amend = self.look(amend, self._claim), None
+            match situation.step:
+                case "none":
+                    return situation
+                case "wait" | "look":
+                    time.sleep(_POLL_SECONDS)
+                    continue
+                case "start":
+                    self._start(situation)
+                case "stop":
+                    self._stop(situation)
+            actions += 1
+        raise HostError("something keeps undoing our starts and stops", "Look for another timer or script.")
+
+    def keep_identity(self, situation: Situation) -> None:
+        with suppress(HostError):  # the next start tries again, and minds
+            self.observer.workload(situation.observation.workload).keep_identity(situation.observation.sighting)
+
+    def _claim(self, situation: Situation) -> Memory:
+        memory, observation = situation.memory, situation.observation
+        if situation.step == "start":
+            seconds = self.observer.workload(observation.workload).prepare_seconds + LAUNCH_SECONDS
+            memory = replace(memory, starting=self._lease(seconds), launched_at=None)
+        elif situation.step == "stop" and memory.seen:
+            lease = self._lease(observation.sighting.grace_seconds)
+            memory = replace(memory, stopping=lease, seen=replace(memory.seen, stop_asked=True))
+        return memory
+
+    def _lease(self, seconds: float) -> Lease:
+        self._held = new_lease(seconds + _SLACK_SECONDS)
+        self.due_by = self._held.expires + _SLACK_SECONDS
+        return self._held
+
+    @contextmanager
+    def _holding(self, field: Literal["starting", "stopping"]) -> Iterator[None]:
+        try:
+            yield
+        finally:
+            self.store.update(
+                lambda memory: replace(memory, **{field: None}) if getattr(memory, field) == self._held else memory
+            )
+
+    def _start(self, situation: Situation) -> None:
+        workload = self.observer.workload(situation.observation.workload)
+        called_off = False
+
+        def is_wanted(now: Situation) -> bool:
+            is_ours = now.memory.starting == self._held and now.config.workload == situation.config.workload
+            return is_ours and now.decision.run and now.running is False and not now.memory.unsticking
+
+        def progress(done: int, total: int) -> bool:
+            nonlocal called_off
+            self.on_pull(done, total)
+            now = self.look()
+            if now.running is None:
+                raise HostError(now.observation.sighting.problem)
+            called_off = called_off or not is_wanted(now)
+            return not called_off
+
+        def launch(now: Situation) -> Memory:
+            if not is_wanted(now):
+                return now.memory
+            memory = noted(now.memory, "start", "; ".join(warnings))
+            return replace(budget.count_start(memory, now.now), launched_at=now.now)
+
+        log.info("starting: %s", situation.decision.reason)
+        is_counted = False
+        with self._holding("starting"):
+            try:
+                warnings = workload.prepare(progress)
+                if called_off or not is_wanted(self.look(claim=launch)):
+                    return
+                is_counted = True
+                for warning in warnings:
+                    log.warning("%s", warning)
+                workload.start()
+            except HostError as error:
+                self._record_failed_start(str(error), is_counted=is_counted)
+                raise
+            self.keep_identity(self.look())
+
+    def _record_failed_start(self, why: str, *, is_counted: bool) -> None:
+        now = self.clock()
+        self.store.update(
+            lambda memory: budget.explain_start(
+                replace(memory if is_counted else budget.count_start(memory, now), launched_at=None), now, why
+            )
+        )
+
+    def _stop(self, situation: Situation) -> None:
+        sighting, decision = situation.observation.sighting, situation.decision
+        why = "a stop was under way" if decision.run else decision.reason
+        log.info("stopping, with up to %s of grace: %s", length(sighting.grace_seconds), why)
+        with self._holding("stopping"):
+            try:
+                killed = self.observer.workload(situation.observation.workload).stop(sighting)
+            except HostError:
+                self.store.update(
+                    lambda memory: replace(memory, seen=memory.seen and replace(memory.seen, stop_asked=False))
+                )
+                raise
+            note = ""
+            if killed:
+                note = (
+                    f"the workload was killed at {iso(self.clock(), situation.config.schedule.zone)} because it "
+                    f"outlasted its {length(sighting.grace_seconds)} of grace. Check the client's log for lost units."
+                )
+                log.warning("%s", note)
+            self.store.update(lambda memory: noted(memory, "stop", note))
+        self.keep_identity(situation)

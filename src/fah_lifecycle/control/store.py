@@ -1,0 +1,136 @@
+"""The memory on disk, shared by the daemon, the timers and the user's commands.
+
+It is kept twice. state.json is replaced whole, so a power cut cannot tear it. The mirror is overwritten in
+place, in blocks that it already owns, so a full disk cannot refuse it. The higher revision counts.
+"""
+
+import fcntl
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from fah_lifecycle.host import files
+from fah_lifecycle.policy.memory import Memory
+
+_MIRROR_BYTES = 32768
+_LOCK_SECONDS = 5  # it is held for one read and one write; any longer and its holder is frozen
+_decoder = msgspec.json.Decoder(Memory)
+
+
+class Store:
+    def __init__(self, directory: Path) -> None:
+        self.directory = directory
+        self._main = directory / "state.json"
+        self._mirror = directory / "state.mirror.json"
+        self._unsaved: tuple[int, Memory] | None = None  # with the revision on disk that it follows
+        self.problem = ""  # why the last save failed
+
+    def stamp(self) -> object:
+        return files.stamp(self._mirror), files.stamp(self._main)
+
+    def load(self) -> Memory:
+        with self._locked(writing=False):
+            return self._newest(self._stored())
+
+    def commit(self, before: Memory, after: Memory) -> Memory | None:
+        """Saves `after`, unless someone else has saved since `before` was loaded. Then look again."""
+        if after == before and (self.problem or not self._damaged()):
+            return after
+        return self._transact(lambda current: after if current.revision == before.revision else None)
+
+    def update(self, change: Callable[[Memory], Memory]) -> None:
+        self._transact(change)
+
+    def warnings(self) -> list[str]:
+        found = [f"{path} is damaged and will be set aside at the next change" for path in self._damaged()]
+        with suppress(OSError):
+            found += [
+                f"a damaged state file was set aside as {path}. Check that no hold or stop was lost, then delete it."
+                for path in sorted(self.directory.glob("state*.damaged-*"))
+            ]
+        return [self.problem, *found] if self.problem else found
+
+    def _transact(self, change: Callable[[Memory], Memory | None]) -> Memory | None:
+        with self._locked(writing=True):
+            stored = self._stored()
+            current = self._newest(stored)
+            changed = change(current)
+            if changed is None:
+                return None
+            changed = replace(changed, revision=current.revision + 1)
+            try:
+                self._write(changed)
+                self._unsaved, self.problem = None, ""
+            except OSError as error:
+                # Control goes on: this process at least remembers.
+                self._unsaved = (stored.revision, changed)
+                cure = (
+                    "Use sudo, or join the docker group." if isinstance(error, PermissionError) else "Check the disk."
+                )
+                self.problem = f"cannot save to {self.directory} ({error.strerror}), so orders will not last. {cure}"
+            return changed
+
+    def _newest(self, stored: Memory) -> Memory:
+        unsaved = self._unsaved
+        return unsaved[1] if unsaved and unsaved[0] == stored.revision else stored
+
+    def _stored(self) -> Memory:
+        copies = [copy for path in (self._main, self._mirror) if (copy := self._read(path)[0])]
+        return max(copies, key=lambda copy: copy.revision, default=Memory())
+
+    def _damaged(self) -> list[Path]:
+        return [self._main] if self._read(self._main)[1] else []
+
+    @staticmethod
+    def _read(path: Path) -> tuple[Memory | None, bool]:
+        """The contents, and whether the file is damaged."""
+        try:
+            with path.open("rb") as file:
+                return _decoder.decode(file.read(_MIRROR_BYTES * 32).removeprefix(b"\xef\xbb\xbf")), False
+        except OSError:
+            return None, False
+        except (msgspec.DecodeError, UnicodeError, RecursionError):
+            return None, True
+
+    def _write(self, memory: Memory) -> None:
+        data = msgspec.json.format(msgspec.json.encode(memory), indent=1) + b"\n"
+        for path in self._damaged():
+            path.rename(f"{path}.damaged-{time.strftime('%Y%m%dT%H%M%S')}")
+        try:
+            with os.fdopen(files.open_shared(self._mirror, 0o664), "r+b") as mirror:
+                mirror.write(data.ljust(_MIRROR_BYTES))
+                mirror.truncate()
+                mirror.flush()
+                os.fsync(mirror.fileno())
+        except OSError:
+            files.write_atomically(self._main, data)
+        else:
+            with suppress(OSError):
+                files.write_atomically(self._main, data)
+
+    @contextmanager
+    def _locked(self, *, writing: bool) -> Iterator[None]:
+        """Goes ahead without the lock if it cannot be had, because a stop must always work."""
+        lock = self.directory / "state.lock"
+        try:
+            if writing:
+                files.make_state_dir(self.directory)
+            descriptor = files.open_shared(lock, 0o660) if writing else os.open(lock, os.O_RDONLY)
+        except OSError:
+            yield
+            return
+        try:
+            deadline = time.monotonic() + _LOCK_SECONDS
+            while time.monotonic() < deadline:
+                with suppress(BlockingIOError):
+                    fcntl.flock(descriptor, (fcntl.LOCK_EX if writing else fcntl.LOCK_SH) | fcntl.LOCK_NB)
+                    break
+                time.sleep(0.005)
+            yield
+        finally:
+            os.close(descriptor)

@@ -1,0 +1,70 @@
+"""The shipped units and polkit rule, filled in for one config."""
+
+import json
+import re
+from pathlib import Path
+
+from fah_lifecycle.config.model import DEFAULT_CONFIG, CommandSpec, ComposeSpec, Config, UnitSpec
+from fah_lifecycle.host import procs
+from fah_lifecycle.resources import shipped
+from fah_lifecycle.schedule.calendar import on_calendar
+
+UNIT_DIR = Path("/etc/systemd/system")
+POLKIT_RULE = Path("/etc/polkit-1/rules.d/60-fah-lifecycle.rules")
+
+
+def _quoted(text: str) -> str:
+    """As one word of a unit file, in which nothing is expanded."""
+    return json.dumps(text.replace("%", "%%"), ensure_ascii=False)
+
+
+def _config_line(config_path: Path) -> str:
+    if str(config_path) == DEFAULT_CONFIG:
+        return f"Environment=FAH_CONFIG={DEFAULT_CONFIG}"
+    return f"Environment={_quoted(f'FAH_CONFIG={config_path}')}"
+
+
+def _set(text: str, key: str, *lines: str) -> str:
+    """Replaces the line that starts with `key`."""
+    return re.sub(rf"(?m)^{key}.*\n", lambda _: "".join(f"{line}\n" for line in lines), text)
+
+
+def render_units(config: Config, config_path: Path, now: float) -> dict[Path, str]:
+    openings, closings = on_calendar(config.schedule, now)
+    calendars = {"fah-start.timer": openings, "fah-stop.timer": closings}
+    needed = [str(config_path), config.state_dir, __file__]
+    if isinstance(config.workload, ComposeSpec):
+        needed += [config.workload.file, config.workload.docker_host.removeprefix("unix://")]
+    units = {}
+    for source in sorted(shipped("units").iterdir()):
+        text = _set(source.read_text(), "Environment=FAH_CONFIG=", _config_line(config_path))
+        text = _set(text, "ReadWritePaths=", f"ReadWritePaths={_quoted('-' + config.state_dir)}")
+        if source.name in calendars:
+            # A timer needs some time to be valid, and a look too many does no harm.
+            times = calendars[source.name] or ["daily"]
+            text = _set(text, "OnCalendar=", *(f"OnCalendar={time}" for time in times))
+        if isinstance(config.workload, CommandSpec):
+            # The command is a child of these units: it must outlive them, and not inherit their sandbox.
+            text = re.sub(r"(?s)\n# Sandbox.*?(?=\n\[|\Z)", "", _set(text, "KillMode=", "KillMode=process"))
+        elif any(path.startswith(("/tmp/", "/var/tmp/")) for path in needed):
+            text = _set(text, "PrivateTmp=", "PrivateTmp=no")
+        units[UNIT_DIR / source.name] = text
+    return units
+
+
+def render_polkit_rule(config: Config) -> str:
+    unit = config.workload.name if isinstance(config.workload, UnitSpec) else None
+    text = shipped(f"etc/polkit/{POLKIT_RULE.name}").read_text()
+    return _set(text, "    var workload =", f"    var workload = {json.dumps(unit)};")
+
+
+def _installed(path: Path) -> str:
+    return procs.read(str(path)).decode(errors="replace")
+
+
+def are_installed_for(config_path: Path) -> bool:
+    return _config_line(config_path) in _installed(UNIT_DIR / "fah-start.service").splitlines()
+
+
+def are_stale(config: Config, config_path: Path, now: float) -> bool:
+    return any(_installed(path) != text for path, text in render_units(config, config_path, now).items())

@@ -1,0 +1,1 @@
+"""The real loop on a simulated clock, with a stand-in core."""

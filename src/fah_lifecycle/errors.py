@@ -1,0 +1,27 @@
+"""Expected failures. Each says what went wrong and what to do about it, on one line."""
+
+
+class FahError(Exception):
+    exit_code = 1
+
+    def __init__(self, cause: str, cure: str = "") -> None:
+        super().__init__(f"{cause.rstrip('.')}. {cure}".strip())
+        self.cause = cause
+        self.cure = cure
+
+
+class InputError(FahError):
+    """The user typed something we cannot use."""
+
+    exit_code = 2
+
+
+class ConfigError(InputError):
+    """An InputError with its place in a file."""
+
+    def __init__(self, source: str, line: int | None, cause: str, cure: str = "") -> None:
+        super().__init__(f"{source}:{line}: {cause}" if line else f"{source}: {cause}", cure)
+
+
+class HostError(FahError):
+    """An outside system failed, refused, or did not answer in time."""

@@ -1,0 +1,185 @@
+"""A workload that is one service of a compose file."""
+
+import logging
+import math
+import os
+import time
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+
+from fah_lifecycle.config import values
+from fah_lifecycle.config.model import MIN_GRACE_SECONDS, ComposeSpec
+from fah_lifecycle.errors import HostError, InputError
+from fah_lifecycle.host import files, procs
+from fah_lifecycle.host.compose_file import CREATE_SECONDS, READ_SECONDS, ComposeFile, Service
+from fah_lifecycle.host.engine import Details, Engine
+from fah_lifecycle.host.machine_id import MachineId
+from fah_lifecycle.host.workload import Progress
+from fah_lifecycle.policy.memory import Seen
+from fah_lifecycle.policy.observation import Ending, Sighting
+
+log = logging.getLogger(__name__)
+
+DEFAULT_CONTAINER = "foldingathome"
+_LABEL = "com.docker.compose."
+_RESTORE_SECONDS = 30  # dockerd has applied its restart policies by then
+_SIGNALLED_EXITS = (0, 130, 137, 143)
+
+
+def _container_of(run_id: str) -> str:
+    return run_id.partition("@")[0]
+
+
+def _instant(text: str) -> float:
+    """0 for Docker's "never"."""
+    return 0 if text.startswith("0001") else datetime.fromisoformat(text).timestamp()
+
+
+def _has_run(container: Details) -> bool:
+    return _instant(container["State"]["StartedAt"]) != 0
+
+
+class ComposeWorkload:
+    def __init__(self, spec: ComposeSpec, state_dir: Path, *, read_only: bool) -> None:
+        self.prepare_seconds = spec.pull_timeout + READ_SECONDS + CREATE_SECONDS
+        self._spec = spec
+        self._engine = Engine(spec.docker_host)
+        self._file = ComposeFile(spec, state_dir, read_only=read_only)
+        self._machine_id = MachineId(self._engine, state_dir)
+        self._pulled = state_dir / "pulled"
+        self._prepared = ""
+
+    def _find(self) -> Details | None:
+        """By the labels that Compose goes by, so that its container is ours and ours is its."""
+        service = self._file.last_good()
+        rows = self._engine.containers(f"{_LABEL}oneoff=False")
+        ours = [row for row in rows if self._is_ours(row["Labels"], service)]
+        for row in sorted(ours, key=lambda row: row["State"] != "running"):
+            if container := self._engine.inspect(row["Id"]):
+                return container
+        name = service.container_name if service else DEFAULT_CONTAINER
+        return self._engine.inspect(name) if name else None
+
+    def _is_ours(self, labels: dict[str, str], service: Service | None) -> bool:
+        name = labels.get(f"{_LABEL}service")
+        if name != (service.name if service else self._spec.service or DEFAULT_CONTAINER):
+            return False
+        if service and labels.get(f"{_LABEL}project") == service.project:
+            return True
+        made_from = labels.get(f"{_LABEL}project.config_files", "").split(",")
+        return os.path.realpath(self._spec.file) in map(os.path.realpath, made_from)
+
+    def look(self, seen: Seen | None) -> Sighting:
+        # The usual case needs no compose file, so a broken one cannot hold up a stop.
+        container = self._engine.inspect(_container_of(seen.run_id)) if seen and seen.running else None
+        if not container or not container["State"]["Running"]:
+            container = self._find() or container
+        if not container or not _has_run(container):
+            return Sighting(running=False)
+        state = container["State"]
+        return Sighting(
+            running=state["Running"],
+            run_id=f"{container['Id']}@{state['StartedAt']}",
+            started_at=_instant(state["StartedAt"]),
+            pid=state["Pid"] or None,
+            cgroup=procs.cgroup_named(state["Pid"], container["Id"]) if state["Pid"] else None,
+            grace_seconds=max(MIN_GRACE_SECONDS, container["Config"].get("StopTimeout") or 0),
+        )
+
+    def started_by_policy(self, sighting: Sighting) -> bool:
+        container = self._engine.inspect(_container_of(sighting.run_id))
+        if not container or container["RestartCount"]:  # a start by hand resets the count
+            return True
+        engine_started = self._engine.started_at() or 0
+        return (
+            container["HostConfig"]["RestartPolicy"]["Name"] not in ("", "no")
+            and _instant(container["Created"]) < engine_started
+            and sighting.started_at < engine_started + _RESTORE_SECONDS
+        )
+
+    def ending(self, seen: Seen, sighting: Sighting) -> Ending:
+        run = sighting if sighting.run_id else seen
+        container = self._engine.inspect(_container_of(run.run_id))
+        events = self._engine.events(_container_of(run.run_id), since=run.started_at)
+        ended_at = _instant(container["State"]["FinishedAt"]) if container else time.time()
+        # Only a call to the API leaves a `kill` event. An old one was some other signal, which it survived.
+        kills = [at for action, at in events if action == "kill"]
+        if not container:
+            return Ending("by_hand", min(kills, default=None))
+        if kills := [at for at in kills if at > ended_at - sighting.grace_seconds - 10]:
+            return Ending("by_hand", min(kills))
+        state = container["State"]
+        if not any(action == "die" for action, _ in events):
+            if (self._engine.started_at() or math.inf) > run.started_at:
+                return Ending("interrupted")
+            # A busy host has pushed the events out, which leaves the exit code.
+            if state["ExitCode"] in _SIGNALLED_EXITS and not state["OOMKilled"]:
+                return Ending("by_hand", ended_at)
+        how = "ran out of memory" if state["OOMKilled"] else f"exited with code {state['ExitCode']}"
+        return Ending("crashed", ended_at, f"the container {how}")
+
+    def prepare(self, progress: Progress) -> list[str]:
+        warnings: list[str] = []
+        try:
+            service = self._file.read()
+            warnings += self._pull(service, progress)
+            # Compose would replace a container that was started by hand while we pulled.
+            if not progress(0, 0):
+                return warnings
+            if (old := self._find()) and _has_run(old):
+                self._machine_id.save(old["Id"])
+            self._file.create(service)
+        except HostError as error:
+            if not self._find():
+                raise
+            warnings.append(f"folding in the container as it was, because {error}")
+        container = self._find()
+        if not container:
+            raise HostError("the container was removed as it was made", "Run fah-start again.")
+        if not _has_run(container):
+            warnings += self._machine_id.restore(container)
+        self._prepared = container["Id"]
+        return warnings
+
+    def _pull(self, service: Service, progress: Progress) -> list[str]:
+        if not service.image:
+            return []
+        local = self._engine.image_id(service.image)
+        if service.pull_policy == "never" or (local and not self._is_due(service.pull_policy)):
+            return []
+        try:
+            if self._engine.pull(service.image, service.platform, self._spec.pull_timeout, progress):
+                files.keep(self._pulled, str(int(time.time())).encode())
+        except HostError as error:
+            cause = f"the pull of {service.image} failed ({error.cause.removeprefix('Docker: ')})"
+            if not local:
+                raise HostError(f"{cause}, and there is no local image", "Check the network and the name.") from None
+            return [f"{cause}; folding on the local image"]
+        if local and (pulled := self._engine.image_id(service.image)) != local:
+            log.info("pulled a new %s (%.19s, was %.19s)", service.image, pulled, local)
+        return []
+
+    def _is_due(self, policy: str) -> bool:
+        every = {"always": "0", "daily": "1d", "weekly": "1w"}.get(policy) or policy.removeprefix("every_")
+        with suppress(InputError, ValueError):
+            return abs(time.time() - int(procs.read(str(self._pulled)) or 0)) >= values.duration(every)
+        return False  # missing, if_not_present
+
+    def start(self) -> None:
+        self._engine.start(self._prepared)
+
+    def stop(self, sighting: Sighting) -> bool:
+        container = _container_of(sighting.run_id)
+        began = time.monotonic()
+        try:
+            self._engine.stop(container, math.ceil(sighting.grace_seconds))
+        except HostError:
+            # The engine finishes a stop whether or not it answers.
+            if (after := self._engine.inspect(container)) and after["State"]["Running"]:
+                raise
+        return time.monotonic() - began >= sighting.grace_seconds
+
+    def keep_identity(self, sighting: Sighting) -> None:
+        if sighting.run_id:
+            self._machine_id.save(_container_of(sighting.run_id))

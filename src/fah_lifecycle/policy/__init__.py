@@ -1,0 +1,1 @@
+"""Pure: what should be true, why, and until when."""

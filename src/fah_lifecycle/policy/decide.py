@@ -1,0 +1,83 @@
+"""Whether the workload should be running, why, and until when."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from fah_lifecycle.config.model import Config
+from fah_lifecycle.policy.budget import LONGEST_WAIT
+from fah_lifecycle.policy.memory import Hold, Memory, Order
+from fah_lifecycle.policy.observation import Observation
+from fah_lifecycle.schedule.plan import Schedule
+from fah_lifecycle.words import moment
+
+Cause = Literal["leaving", "no_config", "hold", "forced", "manual_stop", "reboot", "schedule", "retry"]
+
+
+class Decision(Struct, frozen=True):
+    run: bool
+    cause: Cause
+    reason: str
+    until: float | None = None  # when `run` next changes by itself; None: not without the user
+
+
+def decide(config: Config, now: float, observation: Observation, memory: Memory) -> Decision:
+    """`memory` has already learnt from `observation`. The first match wins."""
+    schedule = config.schedule
+    if memory.leaving:
+        going = "shutting down" if memory.leaving.to == "shutdown" else "going to sleep"
+        return Decision(False, "leaving", f"the host is {going}")
+    if not config.usable:
+        return Decision(False, "no_config", "there is no usable config")
+    if memory.hold:
+        return _held(memory.hold, now, schedule)
+    if memory.order:
+        decision = _ordered(memory.order, now, schedule)
+    else:
+        decision = _scheduled(now, schedule, memory.rebooted_at)
+    # The upper bound keeps a clock that was set back from stretching the wait.
+    waiting = 0 < memory.retries.not_before - now <= LONGEST_WAIT
+    if decision.run and waiting and observation.sighting.running is False and not memory.starting:
+        return Decision(False, "retry", f"waiting to try again: {memory.retries.why}", memory.retries.not_before)
+    return decision
+
+
+def order_ends(order: Order, schedule: Schedule) -> float | None:
+    return schedule.next_opening(order.since) if order.until is None else order.until
+
+
+def _held(hold: Hold, now: float, schedule: Schedule) -> Decision:
+    why = hold.why.rstrip(".") or "fah-stop --hold"
+    since = moment(hold.since, now, schedule.zone)
+    return Decision(False, "hold", f"on hold since {since} ({why}); run fah-start to resume")
+
+
+def _ordered(order: Order, now: float, schedule: Schedule) -> Decision:
+    until = order_ends(order, schedule)
+    if until is not None:
+        is_open, edge = schedule.state_at(until)
+        if is_open == order.run:  # the schedule takes over without a change
+            until = edge
+    since = moment(order.since, now, schedule.zone)
+    if order.run:
+        who = f"started by hand {since}, which is a forced run" if order.by_hand else f"forced run since {since}"
+        return Decision(True, "forced", who + _at_rate(now, schedule), until)
+    who = f"stopped by hand {since}" if order.by_hand else f"manual stop (fah-stop) since {since}"
+    return Decision(False, "manual_stop", f"{who}; run fah-start to resume", until)
+
+
+def _scheduled(now: float, schedule: Schedule, rebooted_at: float | None) -> Decision:
+    is_open, edge = schedule.state_at(now)
+    if is_open and rebooted_at is not None:
+        reason = "waiting after a reboot (on_boot: wait); run fah-start to resume"
+        return Decision(False, "reboot", reason, schedule.next_opening(now))
+    side = "inside" if is_open else "outside"
+    return Decision(is_open, "schedule", f"{side} the window{_at_rate(now, schedule)}", edge)
+
+
+def _at_rate(now: float, schedule: Schedule) -> str:
+    rate = schedule.rate_at(now)
+    if not rate or not schedule.tariff:
+        return ""
+    price = "an unknown price" if rate.price is None else f"{rate.price:g} {schedule.tariff.currency}/kWh"
+    return f", {rate.period} at {price}"

@@ -1,0 +1,119 @@
+"""Brings the memory up to date with an observation: who did what since the last look."""
+
+from msgspec.structs import replace
+
+from fah_lifecycle.config.model import Config, WorkloadSpec
+from fah_lifecycle.policy import budget
+from fah_lifecycle.policy.decide import order_ends
+from fah_lifecycle.policy.memory import Lease, Memory, Seen
+from fah_lifecycle.policy.observation import Ending, Observation, Sighting
+from fah_lifecycle.policy.orders import FORCED_RUN_SECONDS, order_start, order_stop
+
+# A start that we asked for is still ours if it happens this much later, even if the asker has died.
+LAUNCH_SECONDS = 120
+
+
+def is_foreign_start(memory: Memory, sighting: Sighting) -> bool:
+    if not sighting.running or memory.unsticking or (memory.seen and memory.seen.run_id == sighting.run_id):
+        return False
+    return memory.launched_at is None or not -1 <= sighting.started_at - memory.launched_at <= LAUNCH_SECONDS
+
+
+def is_foreign_ending(memory: Memory, workload: WorkloadSpec, sighting: Sighting) -> bool:
+    seen = memory.seen
+    if sighting.running is not False or not seen or seen.workload != workload or memory.unsticking:
+        return False
+    if sighting.run_id not in ("", seen.run_id):
+        return True  # a whole run came and went between two looks
+    return seen.running and not seen.stop_asked
+
+
+def learn(config: Config, now: float, observation: Observation, memory: Memory) -> Memory:
+    if memory.boot_id != observation.boot_id:
+        memory = _after_boot(observation, memory)
+    memory = _see_workload(now, observation, memory)
+    memory = _drop_lapsed(config, now, observation, memory)
+    return budget.hold_if_starts_are_spent(memory, now)
+
+
+def _after_boot(observation: Observation, memory: Memory) -> Memory:
+    return replace(
+        memory,
+        boot_id=observation.boot_id,
+        rebooted_at=observation.booted_at if memory.boot_id else None,
+        leaving=None,
+        launched_at=None,
+        starting=None,
+        stopping=None,
+        unsticking=None,
+        # Whatever ran before is over, and how is no longer the user's doing.
+        seen=None,
+    )
+
+
+def _see_workload(now: float, observation: Observation, memory: Memory) -> Memory:
+    sighting, seen = observation.sighting, memory.seen
+    if sighting.running is None:
+        return memory
+    foreign_start = is_foreign_start(memory, sighting)
+    foreign_ending = is_foreign_ending(memory, observation.workload, sighting)
+    is_new_run = sighting.run_id not in ("", seen.run_id if seen else "")
+    if is_new_run and (seen or sighting.running):
+        memory = replace(budget.started(memory), launched_at=None)
+    if foreign_start and observation.started_by_hand and _is_latest_word(memory, sighting.started_at, now):
+        until = sighting.started_at + FORCED_RUN_SECONDS
+        memory = order_start(memory, sighting.started_at, until, by_hand=True)
+    if foreign_ending and observation.ending:
+        memory = _ended(now, observation.ending, memory)
+    return replace(
+        memory,
+        seen=Seen(
+            workload=observation.workload,
+            running=sighting.running,
+            run_id=sighting.run_id or (seen.run_id if seen else ""),
+            started_at=sighting.started_at,
+            stop_asked=bool(seen and seen.stop_asked and sighting.running and not is_new_run),
+        ),
+    )
+
+
+def _ended(now: float, ending: Ending, memory: Memory) -> Memory:
+    at = now if ending.at is None else ending.at
+    if ending.kind == "crashed":
+        return budget.count_restart(memory, at, ending.detail)
+    if ending.kind == "by_hand" and _is_latest_word(memory, at, now):
+        return order_stop(memory, at, by_hand=True)
+    return memory
+
+
+def _is_latest_word(memory: Memory, at: float, now: float) -> bool:
+    """False for something done by hand before the user's last command, which we notice only now."""
+    return not at < memory.ordered_at <= now
+
+
+def _drop_lapsed(config: Config, now: float, observation: Observation, memory: Memory) -> Memory:
+    def unexpired(lease: Lease | None) -> Lease | None:
+        return lease if lease and observation.monotonic < lease.expires else None
+
+    def live(lease: Lease | None) -> Lease | None:
+        return unexpired(lease) if lease in observation.live_leases else None
+
+    def passed(instant: float | None) -> bool:
+        return instant is not None and instant <= now
+
+    order, leaving, rebooted_at = memory.order, memory.leaving, memory.rebooted_at
+    if rebooted_at is not None and config.usable:
+        if config.on_boot == "resume" or passed(config.schedule.next_opening(rebooted_at)):
+            rebooted_at = None
+        elif order and order.run and order.since < rebooted_at:
+            order = None
+    return replace(
+        memory,
+        order=None if order and passed(order_ends(order, config.schedule)) else order,
+        rebooted_at=rebooted_at,
+        leaving=leaving if leaving and observation.monotonic < leaving.expires else None,
+        starting=live(memory.starting),
+        stopping=live(memory.stopping),
+        # systemd finishes that job with or without the process that asked for it.
+        unsticking=unexpired(memory.unsticking),
+    )

@@ -1,0 +1,61 @@
+"""Puts a situation into words and into a Status."""
+
+from fah_lifecycle.host.procs import Process
+from fah_lifecycle.policy.situation import Situation
+from fah_lifecycle.report.schedule import workload_name
+from fah_lifecycle.report.status import CoreStatus, DaemonStatus, RunStatus, Status, state_word
+from fah_lifecycle.words import iso, moment
+
+
+def headline(situation: Situation) -> str:
+    return _with_reason(state_word(situation.running, situation.decision.run), situation)
+
+
+def intention(situation: Situation) -> str:
+    """What a dry run says."""
+    if situation.decision.run:
+        return _with_reason("Would keep running" if situation.running else "Would start and run", situation)
+    return _with_reason("Would stay stopped" if situation.running is False else "Would stop", situation)
+
+
+def _with_reason(state: str, situation: Situation) -> str:
+    decision = situation.decision
+    if decision.until is not None:
+        state += f" until {moment(decision.until, situation.now, situation.config.schedule.zone)}"
+    return f"{state}: {decision.reason}"
+
+
+def describe(situation: Situation, cores: list[Process], warnings: list[str], daemon: DaemonStatus | None) -> Status:
+    schedule, decision, memory = situation.config.schedule, situation.decision, situation.memory
+    observation, sighting = situation.observation, situation.observation.sighting
+    rate = schedule.rate_at(situation.now)
+    busy = "; a stop is under way" if memory.stopping else "; a start is under way" if memory.starting else ""
+    own = [sighting.problem, *sighting.warnings, *memory.notes.values()]
+    if observation.workload != situation.config.workload:
+        own.append("the config's workload has changed; the change applies from the next start")
+    return Status(
+        time=iso(situation.now, schedule.zone),
+        running=situation.running,
+        wanted=decision.run,
+        cause=decision.cause,
+        reason=decision.reason + busy,
+        until=None if decision.until is None else iso(decision.until, schedule.zone),
+        next_run=_next_run(situation),
+        period=rate.period if rate else None,
+        price=rate.price if rate else None,
+        currency=schedule.tariff.currency if schedule.tariff else None,
+        workload=workload_name(observation.workload),
+        cores=[CoreStatus(core.pid, core.name, core.threads, core.rss_bytes) for core in cores],
+        units=[],
+        daemon=daemon,
+        warnings=[warning for warning in (*own, *warnings) if warning],
+    )
+
+
+def _next_run(situation: Situation) -> RunStatus | None:
+    schedule, decision = situation.config.schedule, situation.decision
+    start = schedule.next_opening(decision.until) if decision.run and decision.until else decision.until
+    if start is None:
+        return None
+    is_open, end = schedule.state_at(start)
+    return RunStatus(iso(start, schedule.zone), iso(end, schedule.zone) if is_open and end else None)

@@ -1,0 +1,90 @@
+"""The config and its prices, for `fah check` and `fah price`."""
+
+from datetime import datetime
+from typing import Any
+
+from fah_lifecycle.config.model import CommandSpec, ComposeSpec, Config, UnitSpec, WorkloadSpec
+from fah_lifecycle.schedule.plan import Schedule
+from fah_lifecycle.words import iso, moment
+
+
+def workload_name(spec: WorkloadSpec) -> str:
+    match spec:
+        case ComposeSpec():
+            return f"compose {spec.file}" + (f" ({spec.service})" if spec.service else "")
+        case UnitSpec():
+            return f"unit {spec.name}"
+        case CommandSpec():
+            return f"command {spec.argv[0]}"  # its arguments may hold a token
+
+
+def zone_name(schedule: Schedule) -> str:
+    return getattr(schedule.zone, "key", None) or "the host's time zone"
+
+
+def upcoming(schedule: Schedule, now: float, count: int) -> list[tuple[bool, float]]:
+    """The next changes: whether the window opens, and when."""
+    changes: list[tuple[bool, float]] = []
+    is_open, edge = schedule.state_at(now)
+    while edge is not None and len(changes) < count:
+        changes.append((not is_open, edge))
+        is_open, edge = schedule.state_at(edge)
+    return changes
+
+
+def check_report(config: Config, now: float) -> dict[str, Any]:
+    schedule, tariff = config.schedule, config.schedule.tariff
+    warnings = []
+    if tariff and tariff.timezone != zone_name(schedule):
+        warnings.append(
+            f"{tariff.title} is billed in {tariff.timezone}, but its hours are read in {zone_name(schedule)}. "
+            "Remove `timezone` unless you mean that."
+        )
+    return {
+        "timezone": zone_name(schedule),
+        "tariff": tariff.name if tariff else None,
+        "workload": workload_name(config.workload),
+        "state_dir": config.state_dir,
+        "open": schedule.state_at(now)[0],
+        "next": [
+            {"action": "start" if opens else "stop", "at": iso(at, schedule.zone)}
+            for opens, at in upcoming(schedule, now, 4)
+        ],
+        "warnings": warnings,
+    }
+
+
+def check_rows(config: Config, now: float) -> list[tuple[str, str]]:
+    schedule, report = config.schedule, check_report(config, now)
+    changes = [
+        f"{'start' if opens else 'stop'} {moment(at, now, schedule.zone)}" for opens, at in upcoming(schedule, now, 4)
+    ]
+    return [
+        ("Tariff", schedule.tariff.title if schedule.tariff else "none"),
+        ("Time zone", report["timezone"]),
+        ("Workload", report["workload"]),
+        ("Now", f"{'inside' if report['open'] else 'outside'} the window"),
+        ("Next", ", ".join(changes) or "the window never closes"),
+        *(("Warning", warning) for warning in report["warnings"]),
+    ]
+
+
+def price_report(schedule: Schedule, at: float) -> dict[str, Any]:
+    rate, tariff = schedule.rate_at(at), schedule.tariff
+    prices = tariff.prices_on(datetime.fromtimestamp(at, schedule.zone).date()) if tariff else None
+    return {
+        "at": iso(at, schedule.zone),
+        "period": rate.period if rate else None,
+        "price": rate.price if rate else None,
+        "currency": tariff.currency if tariff else None,
+        "effective": str(prices.effective) if prices else None,
+        "source": prices.source if prices else None,
+    }
+
+
+def price_line(report: dict[str, Any]) -> str:
+    if not report["period"]:
+        return "The config has no tariff, so no price is known."
+    if report["price"] is None:
+        return f"{report['at']}: {report['period']}; the tariff has no price for a date this early"
+    return "{at}: {period}, {price:g} {currency}/kWh ({source}, from {effective})".format_map(report)

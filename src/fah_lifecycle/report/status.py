@@ -1,0 +1,92 @@
+"""`fah status`: its JSON fields, and its text."""
+
+from datetime import datetime, tzinfo
+
+from msgspec import Struct
+
+from fah_lifecycle.words import length, moment, size
+
+
+class CoreStatus(Struct, frozen=True):
+    pid: int
+    name: str
+    threads: int
+    rss_bytes: int
+
+
+class UnitStatus(Struct, frozen=True):
+    id: str
+    progress: float
+
+
+class DaemonStatus(Struct, frozen=True):
+    """Both are None for a daemon that runs but was not asked, or did not answer."""
+
+    pid: int | None
+    last_tick_seconds: float | None
+
+
+class RunStatus(Struct, frozen=True):
+    start: str
+    end: str | None
+
+
+class Status(Struct, frozen=True, kw_only=True):
+    time: str
+    running: bool | None
+    wanted: bool
+    cause: str
+    reason: str
+    until: str | None
+    next_run: RunStatus | None
+    period: str | None
+    price: float | None
+    currency: str | None
+    workload: str
+    cores: list[CoreStatus]
+    units: list[UnitStatus]
+    daemon: DaemonStatus | None
+    warnings: list[str]
+
+
+def state_word(running: bool | None, wanted: bool) -> str:
+    if running is None:
+        return f"Unknown (should be {'running' if wanted else 'stopped'})"
+    if running == wanted:
+        return "Running" if running else "Stopped"
+    return "Running, but should stop" if running else "Stopped, but should run"
+
+
+def status_rows(status: Status, zone: tzinfo) -> list[tuple[str, str]]:
+    now = datetime.fromisoformat(status.time).timestamp()
+
+    def when(text: str) -> str:
+        return moment(datetime.fromisoformat(text).timestamp(), now, zone)
+
+    rows = [("State", state_word(status.running, status.wanted)), ("Why", status.reason)]
+    if status.until:
+        left = length(datetime.fromisoformat(status.until).timestamp() - now)
+        rows.append(("Next", f"{'stops' if status.wanted else 'starts'} {when(status.until)}, in {left}"))
+    else:
+        rows.append(("Next", "no stop is scheduled" if status.wanted else "no start is scheduled"))
+    if (run := status.next_run) and run.end:
+        rows.append(
+            (
+                "Then",
+                f"runs {when(run.start)} to {when(run.end)}" if status.wanted else f"stops {when(run.end)}",
+            )
+        )
+    if status.period and status.period not in status.reason:
+        price = "an unknown price" if status.price is None else f"{status.price:g} {status.currency}/kWh"
+        rows.append(("Price", f"{status.period} at {price}"))
+    rows.append(("Workload", status.workload))
+    rows += [
+        ("Core", f"{core.name}  pid {core.pid}  {core.threads} threads  {size(core.rss_bytes)}")
+        for core in status.cores
+    ]
+    if status.running and not status.cores:
+        rows.append(("Core", "none is running"))
+    daemon = "running" if status.daemon else "not running"
+    if status.daemon and status.daemon.last_tick_seconds is not None:
+        daemon += f", last tick {length(status.daemon.last_tick_seconds)} ago"
+    return [*rows, ("Daemon", daemon), *(("Warning", warning) for warning in status.warnings)]

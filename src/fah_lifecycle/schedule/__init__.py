@@ -1,0 +1,1 @@
+"""Pure: tariffs and windows in, intervals out. Instants are Unix seconds throughout."""

@@ -1,0 +1,44 @@
+"""A schedule's edges as systemd OnCalendar= expressions.
+
+A timer only means "look now", so an expression may fire more often than its edge comes, but never less.
+"""
+
+from collections import defaultdict
+from datetime import UTC, datetime, tzinfo
+
+from fah_lifecycle.schedule.plan import HORIZON, Schedule
+from fah_lifecycle.schedule.spans import Span
+from fah_lifecycle.schedule.wallclock import offset_at
+from fah_lifecycle.schedule.windows import WEEKDAYS
+
+
+def on_calendar(schedule: Schedule, now: float) -> tuple[list[str], list[str]]:
+    """Expressions that cover every opening, and every closing."""
+    span = Span(now // 1, now // 1 + HORIZON)
+    runs = schedule.runs(span)
+    return (
+        _expressions([run.start for run in runs if run.start > span.start], schedule.zone),
+        _expressions([run.end for run in runs if run.end < span.end], schedule.zone),
+    )
+
+
+def _expressions(edges: list[float], zone: tzinfo) -> list[str]:
+    weekdays_by_time: dict[str, set[int]] = defaultdict(set)
+    at_clock_changes = set()
+    for edge in edges:
+        local = datetime.fromtimestamp(edge, zone)
+        if local.fold or offset_at(edge - 1, zone) != offset_at(edge, zone):
+            # systemd skips a local time that spring leaves out, and fires once for one that autumn repeats.
+            utc = datetime.fromtimestamp(edge, UTC)
+            at_clock_changes.add(f"{WEEKDAYS[utc.weekday()]} *-{utc:%m}-* {utc:%H:%M:%S} UTC")
+        else:
+            weekdays_by_time[f"{local:%H:%M:%S}"].add(local.weekday())
+    zone_name = getattr(zone, "key", None) or ""  # a zone without a name is the host's own
+    regular = [
+        f"{_days(weekdays)} *-*-* {time} {zone_name}".strip() for time, weekdays in sorted(weekdays_by_time.items())
+    ]
+    return regular + sorted(at_clock_changes)
+
+
+def _days(weekdays: set[int]) -> str:
+    return "" if len(weekdays) == 7 else ",".join(WEEKDAYS[day] for day in sorted(weekdays))

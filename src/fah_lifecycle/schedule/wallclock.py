@@ -1,0 +1,72 @@
+"""Between the wall clock and real time.
+
+An instant is inside "01:00-02:30" when a clock on the wall shows a time in that range, which is how a meter
+bills. So an hour that the spring change skips does not happen, and one that autumn repeats happens twice.
+"""
+
+from collections.abc import Iterator
+from datetime import date, datetime, time, timedelta, tzinfo
+from typing import NamedTuple
+
+from fah_lifecycle.schedule.spans import DAY, Span
+
+_EPOCH = date(1970, 1, 1).toordinal()
+
+
+class Stretch(NamedTuple):
+    """Part of a local date over which the UTC offset does not change."""
+
+    day: date
+    midnight: float  # the instant at which this date began, had this offset held all day
+    span: Span
+
+    def between(self, start_second: float, end_second: float) -> Span:
+        """The part with these wall-clock readings, in seconds from 00:00. It may be empty or reversed."""
+        return Span(max(self.midnight + start_second, self.span.start), min(self.midnight + end_second, self.span.end))
+
+
+def offset_at(instant: float, zone: tzinfo) -> float:
+    return (datetime.fromtimestamp(instant, zone).utcoffset() or timedelta()).total_seconds()
+
+
+def stretches(span: Span, zone: tzinfo) -> Iterator[Stretch]:
+    """Cuts the span at each local midnight and each clock change."""
+    cursor = span.start
+    while cursor < span.end:
+        offset = offset_at(cursor, zone)
+        days = int((cursor + offset) // DAY)
+        midnight = days * DAY - offset
+        end = midnight + DAY
+        if offset_at(end - 1, zone) != offset:
+            end = _next_change(int(cursor // 1), int(end - 1), zone)
+        end = min(end, span.end)
+        yield Stretch(date.fromordinal(_EPOCH + days), midnight, Span(cursor, end))
+        cursor = end
+
+
+def _next_change(before: int, after: int, zone: tzinfo) -> int:
+    offset = offset_at(before, zone)
+    while after - before > 1:
+        middle = (before + after) // 2
+        if offset_at(middle, zone) == offset:
+            before = middle
+        else:
+            after = middle
+    return after
+
+
+def local_days(first: date, count: int, zone: tzinfo) -> Span:
+    start, end = (datetime.combine(day, time(), zone) for day in (first, first + timedelta(count)))
+    return Span(start.timestamp(), end.timestamp())
+
+
+def next_reading(second: int, after: float, zone: tzinfo) -> float:
+    """When the wall clock next reaches this time of day, or jumps over it."""
+    local = datetime.fromtimestamp(after, zone)
+    passed = after + offset_at(after, zone) >= (local.toordinal() - _EPOCH) * DAY + second % DAY
+    target = (local.toordinal() - _EPOCH + passed) * DAY + second % DAY
+    for stretch in stretches(Span(after, after + 3 * DAY), zone):
+        instant = stretch.midnight + target - (stretch.day.toordinal() - _EPOCH) * DAY
+        if instant < stretch.span.end:
+            return max(instant, stretch.span.start)
+    raise AssertionError("every time of day comes within three days")

@@ -1,0 +1,34 @@
+"""Hours of the week."""
+
+from collections.abc import Iterable, Iterator
+from datetime import tzinfo
+
+from msgspec import Struct
+
+from fah_lifecycle.schedule.spans import DAY, Span, merge
+from fah_lifecycle.schedule.wallclock import stretches
+
+WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
+EVERY_DAY = frozenset(range(7))
+
+
+class Window(Struct, frozen=True):
+    """Wall-clock seconds from the midnight that begins one of `days` (0 is Monday).
+
+    An `end` past 24 h runs into the next day, so a window belongs to the day on which it opens.
+    """
+
+    start: int
+    end: int
+    days: frozenset[int] = EVERY_DAY
+
+    def seconds_on(self, weekday: int) -> Iterator[tuple[int, int]]:
+        if weekday in self.days and self.start < DAY:
+            yield self.start, min(self.end, DAY)
+        if (weekday - 1) % 7 in self.days and self.end > DAY:
+            yield max(self.start - DAY, 0), self.end - DAY
+
+
+def window_spans(windows: Iterable[Window], span: Span, zone: tzinfo) -> list[Span]:
+    week = [[part for window in windows for part in window.seconds_on(weekday)] for weekday in range(7)]
+    return merge(stretch.between(*part) for stretch in stretches(span, zone) for part in week[stretch.day.weekday()])

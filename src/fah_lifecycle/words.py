@@ -1,0 +1,52 @@
+"""Times, lengths and sizes as they are written for people."""
+
+from collections.abc import Iterable
+from datetime import datetime, tzinfo
+
+
+def iso(instant: float, zone: tzinfo) -> str:
+    return datetime.fromtimestamp(instant, zone).isoformat(timespec="seconds")
+
+
+def clock_time(local: datetime) -> str:
+    return f"{local:%H:%M:%S}" if local.second else f"{local:%H:%M}"
+
+
+def moment(instant: float, now: float, zone: tzinfo) -> str:
+    """As short as is unambiguous from `now`: "14:58", "tomorrow 00:01", "Mon 00:01" or a full date."""
+    local = datetime.fromtimestamp(instant, zone)
+    days = (local.date() - datetime.fromtimestamp(now, zone).date()).days
+    day = {-1: "yesterday ", 0: "", 1: "tomorrow "}.get(days)
+    if day is None:
+        day = f"{local:%a} " if 0 < days < 7 else f"{local:%Y-%m-%d} "
+    return day + clock_time(local)
+
+
+def length(seconds: float) -> str:
+    """The two largest parts: "45s", "1m30s", "14h57m", "2d3h"."""
+    left = round(seconds)
+    parts: list[str] = []
+    for unit, size in (("d", 86400), ("h", 3600), ("m", 60), ("s", 1)):
+        count, left = divmod(left, size)
+        if count or parts:
+            parts.append(f"{count}{unit}" if count else "")
+    return "".join(parts[:2]) or "0s"
+
+
+def size(count: float) -> str:
+    return f"{count / 2**30:.2f} GiB" if count >= 2**30 else f"{count / 2**20:.0f} MiB"
+
+
+def quoted(text: str) -> str:
+    """Users' text for a one-line message: escaped, and cut short."""
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """The cure for a word that is not among the choices."""
+    from difflib import get_close_matches
+
+    by_lower = {choice.lower(): choice for choice in choices}
+    if close := get_close_matches(word.lower()[:100], by_lower, n=1, cutoff=0.65):
+        return f"Did you mean {by_lower[close[0]]}?"
+    return f"Use one of: {', '.join(by_lower.values())}."

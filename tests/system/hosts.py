@@ -1,0 +1,150 @@
+"""Throwaway hosts with the product installed from its wheel, for the system tests and the benchmarks."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from collections import namedtuple
+from pathlib import Path
+
+HERE = Path(__file__).parent
+ROOT = HERE.parent.parent
+HOME = Path(os.environ.get("TESTHOST_DIR", "/var/tmp/fah-testhost"))
+SHARE = HOME / "share"  # appears read-only in every host
+TEMPLATE = "template"
+
+CONFIG = "/etc/fah-lifecycle/config.yaml"
+COMPOSE = "/opt/docker-configs/fah-compose.yaml"
+DATA = "/opt/docker-configs/foldingathome/config"
+STATE = "/var/lib/fah-lifecycle"
+IMAGE = "ghcr.io/linuxserver/foldingathome:latest"
+FLEET_COMPOSE = (ROOT / "tests/fixtures/fleet-compose.yaml").read_text()
+TIMERS = "fah-start.timer fah-stop.timer fah-reconcile.timer"
+
+Event = namedtuple("Event", "what time machine_id version")
+
+
+def why_not_here():
+    if os.geteuid() != 0:
+        return "the throwaway host needs root"
+    if not (HOME / "base").is_dir() and not shutil.which("mmdebstrap"):
+        return "the throwaway host needs mmdebstrap"
+    return None
+
+
+def testhost(*args, **options):
+    return subprocess.run([HERE / "testhost", *map(str, args)], **{"check": True, "timeout": 900, **options})
+
+
+def build_template():
+    testhost("build")
+    shutil.rmtree(SHARE, ignore_errors=True)
+    checkout = SHARE / "checkout"
+    shutil.copytree(ROOT, checkout, ignore=shutil.ignore_patterns(".*", "__pycache__"))
+    wheels = SHARE / "wheels"
+    pip = [sys.executable, "-m", "pip", "-q"]
+    subprocess.run([*pip, "wheel", "--no-deps", "--no-build-isolation", "-w", wheels, ROOT], check=True)
+    (wheel,) = wheels.glob("*.whl")
+    for_host = ["--python-version", "3.13", "--only-binary=:all:", "-c", ROOT / "requirements-dev.lock"]
+    subprocess.run([*pip, "download", *for_host, "-d", wheels, wheel, "hatchling"], check=True)
+    testhost("rm", TEMPLATE)
+    host = Host(TEMPLATE)
+    host.up()
+    host.write(COMPOSE, FLEET_COMPOSE)
+    host.sh(f"""
+        python3 -m venv --system-site-packages /opt/venv
+        /opt/venv/bin/pip install -q --no-index -f {wheels} {wheel}
+        mkdir -p {DATA}
+        useradd -m -G docker member
+        useradd -m outsider
+    """)
+    host.make_image(IMAGE, "v1")
+    host.down()
+
+
+def clock(instant):
+    return time.strftime("%H:%M:%S", time.gmtime(instant))
+
+
+class Host:
+    def __init__(self, name):
+        self.name = name
+
+    @classmethod
+    def fresh(cls, name):
+        testhost("clone", name, TEMPLATE)
+        host = cls(name)
+        host.up()
+        return host
+
+    def up(self):
+        testhost("up", self.name, SHARE)
+
+    def down(self):
+        testhost("down", self.name)
+
+    def cut(self):
+        testhost("cut", self.name)
+
+    def remove(self):
+        testhost("rm", self.name)
+
+    def run(self, script, user=None, stdin=""):
+        shell = ["bash", "-ec", f"PATH=$PATH:/opt/venv/bin\n{script}"]
+        command = ["runuser", "-u", user, "--", *shell] if user else shell
+        return testhost("exec", self.name, *command, check=False, capture_output=True, text=True, input=stdin)
+
+    def sh(self, script, user=None, stdin=""):
+        done = self.run(script, user, stdin)
+        assert done.returncode == 0, f"{script}\nexit {done.returncode}\n{done.stdout}{done.stderr}"
+        return done.stdout.strip()
+
+    def background(self, script):
+        self.sh(f"( {script} ) >/run/background.log 2>&1 </dev/null &")
+
+    def write(self, path, text):
+        self.sh(f"mkdir -p $(dirname {path}); cat >{path}.new; mv {path}.new {path}", stdin=text)
+
+    def make_image(self, name, version, mib=0):
+        self.sh(f"{SHARE}/checkout/tests/system/make-image {name} {version} {mib}")
+
+    def configure(self, opens, closes, schedule="", more=""):
+        """One window, in seconds from now. Returns its edges."""
+        now = int(time.time())
+        window = f"{clock(now + opens)}-{clock(now + closes)}"
+        self.write(CONFIG, f"timezone: UTC\nschedule:\n  windows: {window}\n  {schedule}\n{more}\n")
+        return now + opens, now + closes
+
+    def open_window(self, **options):
+        self.configure(-3600, 7200, **options)
+
+    def closed_window(self, **options):
+        self.configure(7200, 10800, **options)
+
+    def compose(self, arguments):
+        return self.sh(f"docker compose -f {COMPOSE} {arguments}")
+
+    def inspect(self, field):
+        return self.run(f"docker inspect -f '{{{{{field}}}}}' foldingathome").stdout.strip()
+
+    def running(self):
+        return self.inspect(".State.Running") == "true"
+
+    def status(self, user=None):
+        return json.loads(self.sh("fah status --json", user))
+
+    def events(self, what=None):
+        lines = self.run(f"cat {DATA}/events").stdout.splitlines()
+        events = [Event(word, int(when), *rest) for word, when, *rest in map(str.split, lines)]
+        return [event for event in events if what in (None, event.what)]
+
+    def unit(self, name, field="ActiveState"):
+        return self.sh(f"systemctl show --value -p {field} {name}")
+
+    def journal(self, unit="fah-runaway"):
+        return self.sh(f"journalctl --sync; journalctl -o cat -u {unit}")
+
+    def daemon_off(self):
+        self.sh("systemctl disable --now fah-runaway")
