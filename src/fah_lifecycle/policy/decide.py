@@ -31,10 +31,8 @@ def decide(config: Config, now: float, observation: Observation, memory: Memory)
         return Decision(False, "no_config", "there is no usable config")
     if memory.hold:
         return _held(memory.hold, now, schedule)
-    if memory.order:
-        decision = _ordered(memory.order, now, schedule)
-    else:
-        decision = _scheduled(now, schedule, memory.rebooted_at)
+    order = memory.order
+    decision = _ordered(order, now, schedule) if order else _scheduled(now, schedule, memory.rebooted_at)
     # The upper bound keeps a clock that was set back from stretching the wait.
     waiting = 0 < memory.retries.not_before - now <= LONGEST_WAIT
     if decision.run and waiting and observation.sighting.running is False and not memory.starting:
