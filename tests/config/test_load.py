@@ -16,6 +16,8 @@ CLEAN = 'tariff: pge-ev2-a\nschedule:\n  windows: ["06:15-15:00"]\n  stop_lead: 
     [
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
+        CLEAN.replace("  ", "\t").encode(),
+        f"```yaml\n{CLEAN}```\n".encode(),
         CLEAN.replace("\n", "\r\n").encode(),
         CLEAN.replace("\n", "\r").encode(),
         CLEAN.replace("  ", "\u00a0\u00a0").encode(),
@@ -60,7 +62,7 @@ def test_tariff_names(name):
         ("", 1, "neither a tariff nor a window"),
         ("tariff: none", 1, "neither a tariff nor a window"),
         ("tariff:pge-ev2-a", 1, "the space after `:`"),
-        ("tariff: ev2a\nschedule:\n\twindows: 1:00-2:00", 3, "a tab"),
+        ("schedule:\n  also: 3:00-4:00\n\twindows: 1:00-2:00", 3, "tabs and spaces"),
         ("tariff: ev2a\nschedule: {windows: [1:00-2:00\n\n", 2, "not valid YAML"),
         ("tariff: ev2a\n---\ntariff: touc", 3, "second YAML document"),
         ("tariff: ev2a\nworkload:\n  compose: a.yaml\n  unit: b", 4, "does not go with workload.compose"),

@@ -55,7 +55,7 @@ def build_template():
     host.write(COMPOSE, FLEET_COMPOSE)
     host.sh(f"""
         python3 -m venv --system-site-packages /opt/venv
-        /opt/venv/bin/pip install -q --no-index -f {wheels} {wheel}
+        /opt/venv/bin/pip install -q --ignore-installed --no-index -f {wheels} {wheel}
         mkdir -p {DATA}
         useradd -m -G docker member
         useradd -m outsider

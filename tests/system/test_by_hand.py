@@ -107,3 +107,14 @@ def test_twenty_racing_orders_end_in_one_consistent_state(host, daemon):
         state = json.loads(host.sh(f"cat {STATE}/state.json"))
         assert not state["retries"]["restarts"]
         assert len(host.sh("docker ps -aq").split()) <= 1
+
+
+def test_an_edited_env_file_and_a_pruned_network_are_both_noticed(host):
+    host.open_window()
+    host.write(COMPOSE, FLEET_COMPOSE + "    env_file: /root/more.env\n")
+    host.sh("echo A=1 >/root/more.env; fah-start; fah-stop; echo A=2 >/root/more.env; fah-start")
+    assert "A=2" in json.loads(host.inspect("json .Config.Env"))
+    host.sh("fah-stop; docker network prune -f")
+    eventually(lambda: host.run("fah-start --scheduled; fah-start").returncode == 0, pause=1)
+    assert host.running()
+    assert len({event.machine_id for event in host.events()}) == 1

@@ -53,7 +53,7 @@ def test_causes_and_cures(host):
             f"rm -r {COMPOSE} {STATE}",
             f"for file in {STATE}/*; do echo garbage >$file; done",
             "systemctl kill -s STOP dbus",
-            "systemctl kill -s CONT dbus; systemctl stop dbus.socket dbus",
+            "systemctl stop dbus.socket dbus",
         ],
     ],
     ids=["config", "host"],
@@ -67,6 +67,7 @@ def test_a_stop_always_works(host, damage):
         host.sh(script)
         host.sh("fah-stop")
         assert not host.running(), script
+        host.run("pkill -CONT dbus-daemon")  # Docker itself needs the bus for the next start
 
 
 def test_with_no_usable_config_a_timer_stops_and_never_starts(host):

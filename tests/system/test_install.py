@@ -114,6 +114,9 @@ def test_make_install_and_init_set_up_a_bare_host(host):
         SUDO_UID=2005 SUDO_GID=2000 fah init --compose
     """)
     assert "00:01-06:15" in host.sh("fah plan")
+    assert host.sh("/opt/fah-lifecycle/bin/python -c 'import pydbus, requests; print(requests.__file__)'").startswith(
+        "/opt/fah-lifecycle"
+    )
     host.sh("fah-start --force", user="member")
     assert {"PUID=2005", f"MACHINE_NAME={host.name}"} <= set(json.loads(host.inspect("json .Config.Env")))
     assert host.sh("docker port foldingathome 7396") == "127.0.0.1:7396"

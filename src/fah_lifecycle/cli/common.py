@@ -1,5 +1,6 @@
 """What all commands share: options, output, and the one place where an error becomes an exit code."""
 
+import gc
 import sys
 import time
 from collections.abc import Callable, Iterable
@@ -34,6 +35,8 @@ class Command(click.Command):
         except FahError as error:
             click.echo(f"error: {error}", err=True)
             ctx.exit(error.exit_code)
+        finally:
+            gc.freeze()  # we are about to exit; a last collection of every imported module only delays that
 
 
 config_option = click.option(

@@ -139,6 +139,9 @@ def parse(text: str, source: str) -> Node:
     # Text pasted from a web page brings no-break spaces, which YAML does not take for spaces.
     text = re.sub(r"\r\n?", "\n", text).replace("\u00a0", " ").replace("\u200b", "").replace("\ufeff", "")
     text = re.sub(r"(?m)^[ \t]+(?=#|$)", "", text).rstrip("\x1a")
+    text = re.sub(r"(?m)^```\w* *$", "", text)  # and a Markdown fence
+    if not re.search(r"(?m)^ ", text):  # tabs alone are unambiguous, unlike tabs among spaces
+        text = re.sub(r"(?m)^\t+", lambda tabs: "  " * len(tabs[0]), text)
     try:
         return _Builder(yaml.parse(text, _LOADER), source).document()
     except yaml.MarkedYAMLError as error:
@@ -154,7 +157,7 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str, source: str) -> Config
     mark = error.context_mark if unclosed else error.problem_mark
     index = min(mark.line if mark else 0, len(lines) - 1)
     if re.match(r" *\t", lines[index]):
-        return ConfigError(source, index + 1, "a tab is used to indent", "YAML needs spaces.")
+        return ConfigError(source, index + 1, "tabs and spaces are both used to indent", "Use only spaces.")
     cure = "Check the indentation, the space after each `:`, and that brackets and quotes are closed."
     return ConfigError(source, index + 1, f"not valid YAML ({error.problem})", cure)
 

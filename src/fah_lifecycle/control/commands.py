@@ -20,7 +20,10 @@ _LEAVING_SECONDS = 20 * 60
 
 def carry_out(reconciler: Reconciler, amend: Amendment | None) -> Situation:
     """Records the override if there is one, reconciles, and leaves the oneshot units ready."""
-    if reconciler.look(amend).decision.run:
+    first = reconciler.look(amend)
+    if first.step == "start":
+        reconciler.observer.workload(first.observation.workload).expect_start()
+    if first.decision.run:
         _reset(reconciler)  # first, because a stuck unit's ExecStop= would undo the start
         return reconciler.converge()
     try:

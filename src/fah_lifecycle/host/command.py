@@ -14,7 +14,7 @@ from fah_lifecycle.config.model import CommandSpec
 from fah_lifecycle.errors import HostError
 from fah_lifecycle.host import procs
 from fah_lifecycle.host.files import write_atomically
-from fah_lifecycle.host.workload import Progress
+from fah_lifecycle.host.workload import Workload
 from fah_lifecycle.policy.memory import Seen
 from fah_lifecycle.policy.observation import Ending, Sighting
 
@@ -26,9 +26,7 @@ class _Launch(msgspec.Struct, frozen=True):
     started_at: float
 
 
-class CommandWorkload:
-    prepare_seconds = 0.0
-
+class CommandWorkload(Workload):
     def __init__(self, spec: CommandSpec, state_dir: Path, clock: Callable[[], float]) -> None:
         self._spec = spec
         self._record = state_dir / "command.pid"
@@ -66,9 +64,6 @@ class CommandWorkload:
             return Ending("crashed", detail="the command exited")
         how = f"exited with code {code}" if code >= 0 else f"was killed by signal {-code}"
         return Ending("crashed", detail=f"the command {how}")
-
-    def prepare(self, progress: Progress) -> list[str]:
-        return []
 
     def start(self) -> None:
         try:
@@ -115,9 +110,6 @@ class CommandWorkload:
             _signal(list(dict.fromkeys([*members, *procs.family(root.pid)])), signal.SIGKILL)
             _all_exit(members, time.monotonic() + 10)
         return killed
-
-    def keep_identity(self, sighting: Sighting) -> None:
-        pass
 
 
 def _group_of(member: procs.Process) -> int | None:

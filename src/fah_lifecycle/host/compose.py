@@ -3,6 +3,7 @@
 import logging
 import math
 import os
+import re
 import time
 from contextlib import suppress
 from datetime import datetime
@@ -15,7 +16,7 @@ from fah_lifecycle.host import files, procs
 from fah_lifecycle.host.compose_file import CREATE_SECONDS, READ_SECONDS, ComposeFile, Service
 from fah_lifecycle.host.engine import Details, Engine
 from fah_lifecycle.host.machine_id import MachineId
-from fah_lifecycle.host.workload import Progress
+from fah_lifecycle.host.workload import Progress, Workload
 from fah_lifecycle.policy.memory import Seen
 from fah_lifecycle.policy.observation import Ending, Sighting
 
@@ -40,7 +41,7 @@ def _has_run(container: Details) -> bool:
     return _instant(container["State"]["StartedAt"]) != 0
 
 
-class ComposeWorkload:
+class ComposeWorkload(Workload):
     def __init__(self, spec: ComposeSpec, state_dir: Path, *, read_only: bool) -> None:
         self.prepare_seconds = spec.pull_timeout + READ_SECONDS + CREATE_SECONDS
         self._spec = spec
@@ -48,6 +49,7 @@ class ComposeWorkload:
         self._file = ComposeFile(spec, state_dir, read_only=read_only)
         self._machine_id = MachineId(self._engine, state_dir)
         self._pulled = state_dir / "pulled"
+        self._matched = state_dir / "container"
         self._prepared = ""
 
     def _find(self) -> Details | None:
@@ -119,6 +121,9 @@ class ComposeWorkload:
         how = "ran out of memory" if state["OOMKilled"] else f"exited with code {state['ExitCode']}"
         return Ending("crashed", ended_at, f"the container {how}")
 
+    def expect_start(self) -> None:
+        self._file.read_ahead()
+
     def prepare(self, progress: Progress) -> list[str]:
         warnings: list[str] = []
         try:
@@ -127,9 +132,7 @@ class ComposeWorkload:
             # Compose would replace a container that was started by hand while we pulled.
             if not progress(0, 0):
                 return warnings
-            if (old := self._find()) and _has_run(old):
-                self._machine_id.save(old["Id"])
-            self._file.create(service)
+            self._create(service)
         except HostError as error:
             if not self._find():
                 raise
@@ -141,6 +144,20 @@ class ComposeWorkload:
             warnings += self._machine_id.restore(container)
         self._prepared = container["Id"]
         return warnings
+
+    def _create(self, service: Service) -> None:
+        old = self._find()
+        image = service.image and self._engine.image_id(service.image)
+        # `docker network prune` leaves a stopped container tied to a network that is gone.
+        force = bool(old and re.search(r"network \S+ not found", old["State"]["Error"]))
+        is_sound = old and old["Image"] == image and not old["State"]["Error"]
+        if old and is_sound and procs.read(str(self._matched)) == f"{old['Id']} {service.digest}".encode():
+            return  # Compose would find nothing to do, and take a third of the start to say so
+        if old and _has_run(old):
+            self._machine_id.save(old["Id"])
+        self._file.create(service, force=force)
+        if new := self._find():
+            files.keep(self._matched, f"{new['Id']} {service.digest}".encode())
 
     def _pull(self, service: Service, progress: Progress) -> list[str]:
         if not service.image:

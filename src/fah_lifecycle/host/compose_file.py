@@ -1,10 +1,12 @@
 """The two things that only `docker compose` can do: read a compose file, and create its container."""
 
+import hashlib
 import json
 import os
 import re
 import signal
 import subprocess
+from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -14,6 +16,7 @@ import msgspec
 from fah_lifecycle.config.model import ComposeSpec
 from fah_lifecycle.errors import HostError
 from fah_lifecycle.host import files, procs
+from fah_lifecycle.host.deadline import in_background
 from fah_lifecycle.host.redact import redact
 
 READ_SECONDS = 10
@@ -29,6 +32,7 @@ class Service(msgspec.Struct, frozen=True):
     image: str | None
     platform: str | None
     pull_policy: str
+    digest: str  # of the whole file, with its variables and env files filled in
 
 
 class _Remembered(msgspec.Struct, frozen=True):
@@ -45,6 +49,7 @@ class ComposeFile:
         self._read_only = read_only
         self._stamp: list[tuple[int, int, int]] = []
         self._service: Service | None = None
+        self._ahead: tuple[object, Future[dict[str, Any]]] | None = None
         with suppress(msgspec.DecodeError, UnicodeError):
             kept = msgspec.json.decode(procs.read(str(self._store)), type=_Remembered)
             if (kept.spec.file, kept.spec.service) == (spec.file, spec.service):
@@ -53,9 +58,13 @@ class ComposeFile:
     def _current_stamp(self) -> list[tuple[int, int, int]]:
         return [files.stamp(self._path), files.stamp(self._path.with_name(".env"))]
 
+    def read_ahead(self) -> None:
+        self._ahead = (self._current_stamp(), in_background(self.model))
+
     def read(self) -> Service:
         stamp = self._stamp = self._current_stamp()
-        service = self._service = self._pick(self.model())
+        ahead, self._ahead = self._ahead, None
+        service = self._service = self._pick(ahead[1].result() if ahead and ahead[0] == stamp else self.model())
         if not self._read_only:
             files.keep(self._store, msgspec.json.encode(_Remembered(self._spec, stamp, service)))
         return service
@@ -77,9 +86,9 @@ class ComposeFile:
         except ValueError:
             raise HostError("`docker compose config` gave no JSON", "Upgrade Docker Compose.") from None
 
-    def create(self, service: Service) -> None:
-        """Leaves a container that matches the file and its image alone; replaces one that does not."""
-        self._run("create", "--pull", "never", service.name, seconds=CREATE_SECONDS)
+    def create(self, service: Service, *, force: bool) -> None:
+        """Unless forced, leaves alone a container that matches the file and its image."""
+        self._run("create", "--pull", "never", *["--force-recreate"] * force, service.name, seconds=CREATE_SECONDS)
 
     def _pick(self, model: dict[str, Any]) -> Service:
         services = model.get("services") or {}
@@ -104,6 +113,7 @@ class ComposeFile:
             image=None if "build" in body else body.get("image"),
             platform=body.get("platform"),
             pull_policy=body.get("pull_policy", "missing"),
+            digest=hashlib.sha256(msgspec.json.encode(model)).hexdigest(),
         )
 
     def _run(self, *arguments: str, seconds: float) -> str:

@@ -3,16 +3,14 @@
 from fah_lifecycle.config.model import MIN_GRACE_SECONDS, UnitSpec
 from fah_lifecycle.errors import HostError
 from fah_lifecycle.host.systemd import Systemd
-from fah_lifecycle.host.workload import Progress
+from fah_lifecycle.host.workload import Progress, Workload
 from fah_lifecycle.policy.memory import Seen
 from fah_lifecycle.policy.observation import Ending, Sighting
 
 _LONGEST_GRACE = 900  # how long we wait for a unit whose own limit is longer, or `infinity`
 
 
-class UnitWorkload:
-    prepare_seconds = 0.0
-
+class UnitWorkload(Workload):
     def __init__(self, spec: UnitSpec, systemd: Systemd) -> None:
         self._name = spec.name
         self._systemd = systemd
@@ -73,6 +71,3 @@ class UnitWorkload:
         self._systemd.ask("Stop", self._name)
         self._systemd.settle(self._name, sighting.grace_seconds + 20)
         return self._service("Result") == "timeout"
-
-    def keep_identity(self, sighting: Sighting) -> None:
-        pass

@@ -1,7 +1,7 @@
 """What every kind of workload can do."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Protocol
 
 from fah_lifecycle.policy.memory import Seen
 from fah_lifecycle.policy.observation import Ending, Sighting
@@ -10,23 +10,34 @@ from fah_lifecycle.policy.observation import Ending, Sighting
 Progress = Callable[[int, int], bool]
 
 
-class Workload(Protocol):
-    prepare_seconds: float  # the longest that `prepare` can take
+class Workload(ABC):
+    prepare_seconds = 0.0  # the longest that `prepare` can take
 
+    @abstractmethod
     def look(self, seen: Seen | None) -> Sighting: ...
 
+    @abstractmethod
     def started_by_policy(self, sighting: Sighting) -> bool:
         """Whether a restart policy, and no person, began this run."""
 
+    @abstractmethod
     def ending(self, seen: Seen, sighting: Sighting) -> Ending: ...
+
+    def expect_start(self) -> None:
+        """A hint that `prepare` comes next, so that its reading can overlap other work."""
+        return
 
     def prepare(self, progress: Progress) -> list[str]:
         """The slow part of a start, after which nothing runs yet. Returns warnings."""
+        return []
 
+    @abstractmethod
     def start(self) -> None: ...
 
+    @abstractmethod
     def stop(self, sighting: Sighting) -> bool:
         """Returns when the run has ended: True if that took a SIGKILL."""
 
     def keep_identity(self, sighting: Sighting) -> None:
         """Saves whatever the client would lose if the workload were removed."""
+        return

@@ -1,0 +1,26 @@
+"""`make bench`: runs each benchmark on a throwaway host, and fails if a target is missed."""
+
+import sys
+
+from tests.system import hosts
+
+BENCHMARKS = ("commands",)
+
+
+def main(names):
+    if reason := hosts.why_not_here():
+        sys.exit(reason)
+    hosts.build_template()
+    missed = False
+    for name in names or BENCHMARKS:
+        host = hosts.Host.fresh("bench")
+        try:
+            script = f"cd {hosts.SHARE}/checkout; PATH=$PATH:/opt/venv/bin python3 -Bm tests.bench.{name}"
+            missed |= hosts.testhost("exec", host.name, "sh", "-c", script, check=False).returncode != 0
+        finally:
+            host.remove()
+    sys.exit(missed)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
