@@ -1,11 +1,14 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from tests.stand_ins.nvml import build_nvml
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
@@ -75,3 +78,25 @@ def box(tmp_path):
     box = Box(tmp_path)
     yield box
     box.close()
+
+
+@pytest.fixture(scope="session")
+def nvml_library(tmp_path_factory):
+    if not shutil.which("cc"):
+        pytest.skip("the stand-in NVML needs a C compiler")
+    directory = tmp_path_factory.mktemp("nvml")
+    build_nvml(directory)
+    return directory
+
+
+@pytest.fixture
+def set_gpus(nvml_library, tmp_path, monkeypatch):
+    """Takes the lines that tests/stand_ins/nvml.c describes."""
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(nvml_library), prepend=":")
+    monkeypatch.setenv("FAKE_NVML", str(tmp_path / "gpus"))
+
+    def set_gpus(*lines):
+        (tmp_path / "gpus.new").write_text("\n".join(lines) + "\n")
+        (tmp_path / "gpus.new").replace(tmp_path / "gpus")
+
+    return set_gpus

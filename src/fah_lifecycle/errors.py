@@ -25,3 +25,7 @@ class ConfigError(InputError):
 
 class HostError(FahError):
     """An outside system failed, refused, or did not answer in time."""
+
+
+class DriverMismatch(HostError):
+    """The GPU driver was upgraded under a running kernel. Trying again cannot help."""

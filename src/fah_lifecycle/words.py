@@ -37,6 +37,10 @@ def size(count: float) -> str:
     return f"{count / 2**30:.2f} GiB" if count >= 2**30 else f"{count / 2**20:.0f} MiB"
 
 
+def size_range(low: float, high: float) -> str:
+    return size(low) if low == high else f"{low / 2**30:.1f}-{high / 2**30:.1f} GiB"
+
+
 def quoted(text: str) -> str:
     """Users' text for a one-line message: escaped, and cut short."""
     return repr(text if len(text) <= 60 else text[:57] + "...")

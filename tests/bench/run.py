@@ -4,7 +4,7 @@ import sys
 
 from tests.system import hosts
 
-BENCHMARKS = ("commands",)
+BENCHMARKS = ("commands", "watchdog", "month")
 
 
 def main(names):
@@ -15,7 +15,7 @@ def main(names):
     for name in names or BENCHMARKS:
         host = hosts.Host.fresh("bench")
         try:
-            script = f"cd {hosts.SHARE}/checkout; PATH=$PATH:/opt/venv/bin python3 -Bm tests.bench.{name}"
+            script = f"cd {hosts.SHARE}/checkout; PATH=$PATH:/opt/venv/bin /opt/venv/bin/python -Bm tests.bench.{name}"
             missed |= hosts.testhost("exec", host.name, "sh", "-c", script, check=False).returncode != 0
         finally:
             host.remove()

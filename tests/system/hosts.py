@@ -9,6 +9,8 @@ import time
 from collections import namedtuple
 from pathlib import Path
 
+from tests.stand_ins.nvml import build_nvml
+
 HERE = Path(__file__).parent
 ROOT = HERE.parent.parent
 HOME = Path(os.environ.get("TESTHOST_DIR", "/var/tmp/fah-testhost"))
@@ -48,7 +50,8 @@ def build_template():
     subprocess.run([*pip, "wheel", "--no-deps", "--no-build-isolation", "-w", wheels, ROOT], check=True)
     (wheel,) = wheels.glob("*.whl")
     for_host = ["--python-version", "3.13", "--only-binary=:all:", "-c", ROOT / "requirements-dev.lock"]
-    subprocess.run([*pip, "download", *for_host, "-d", wheels, wheel, "hatchling"], check=True)
+    subprocess.run([*pip, "download", *for_host, "-d", wheels, wheel, "hatchling", "openmm==8.6.1"], check=True)
+    build_nvml(SHARE)
     testhost("rm", TEMPLATE)
     host = Host(TEMPLATE)
     host.up()
@@ -145,6 +148,26 @@ class Host:
 
     def journal(self, unit="fah-runaway"):
         return self.sh(f"journalctl --sync; journalctl -o cat -u {unit}")
+
+    def add_gpus(self, *cards):
+        """Installs the stand-in NVML as the host's driver."""
+        self.write("/etc/fake-nvml", "\n".join(cards) + "\n")
+        self.sh(f"test -e /usr/lib/libnvidia-ml.so.1 || {{ cp {SHARE}/libnvidia-ml.so.1 /usr/lib; ldconfig; }}")
+
+    def use_python_client(self, compose=FLEET_COMPOSE):
+        """Swaps the shell client for tests/stand_ins/client.py, on the host's own Python."""
+        self.sh(f"""
+            cd $(mktemp -d); ln -s usr/lib usr/lib64 usr/bin .
+            tar -c . | docker import --change 'CMD ["python3", "/stand_ins/client.py", "/config"]' - {IMAGE}
+        """)
+        mounts = f"      - /usr:/usr:ro\n      - /opt:/opt:ro\n      - {SHARE}/checkout/tests/stand_ins:/stand_ins:ro\n"
+        self.write(COMPOSE, compose.replace("    volumes:\n", "    volumes:\n" + mounts))
+
+    def plan_cores(self, *cores):
+        self.write(f"{DATA}/cores.json", json.dumps(cores))
+
+    def history(self):
+        return self.run(f"cat {DATA}/history").stdout.splitlines()
 
     def daemon_off(self):
         self.sh("systemctl disable --now fah-runaway")

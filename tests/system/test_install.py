@@ -57,7 +57,7 @@ def test_hand_written_units_are_replaced_without_a_stop_and_put_back_by_uninstal
     host.open_window()
     before = host.sh(SNAPSHOT)
 
-    assert "can cut a running container off from its GPUs" in host.run("fah install").stderr
+    host.sh("fah install")
     assert host.unit("fah-start.service") == "inactive"
     assert host.unit("fah-start.timer", "SubState") == "waiting"
     assert host.status()["daemon"]["pid"] == int(host.unit("fah-runaway", "MainPID"))

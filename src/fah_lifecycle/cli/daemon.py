@@ -8,22 +8,20 @@ import click
 from fah_lifecycle.cli.common import Command, config_option, dry_run_option, open_config
 from fah_lifecycle.cli.logs import show_log
 from fah_lifecycle.control.daemon import Daemon
-from fah_lifecycle.control.reconcile import Reconciler
-from fah_lifecycle.report.describe import intention
 
 
 @click.command(cls=Command)
 @config_option
 @dry_run_option
 def runaway(config_path: Path, dry_run: bool) -> None:
-    """Keep the schedule. SIGHUP rereads the config; SIGTERM ends the daemon and leaves the workload be."""
+    """Keep the schedule and guard the cores.
+
+    SIGHUP rereads the config; SIGTERM ends the daemon and leaves the workload be.
+    """
     show_log()
     source = open_config(config_path)
     source.usable()
-    if dry_run:
-        click.echo(intention(Reconciler(source, read_only=True).peek()))
-        return
-    daemon = Daemon(source)
+    daemon = Daemon(source, dry_run=dry_run)
     signal.signal(signal.SIGHUP, lambda *_: daemon.reload())
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: daemon.quit())

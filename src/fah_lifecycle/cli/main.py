@@ -11,6 +11,8 @@ _MODULES = {
     "plan": "reports",
     "price": "reports",
     "check": "reports",
+    "doctor": "health",
+    "model": "health",
     "start": "orders",
     "stop": "orders",
     "init": "setup",

@@ -65,7 +65,7 @@ def start(
         click.echo("Not started. To fold at this price, add --force, --for or --until.", err=True)
         raise SystemExit(NOT_STARTED)
     _require_sight(situation)
-    if decision.cause in ("retry", "leaving") or (situation.memory.hold and situation.memory.hold.why):
+    if decision.cause in ("retry", "safety", "leaving") or (situation.memory.hold and situation.memory.hold.why):
         raise HostError(f"not started: {decision.reason}")
     return None
 

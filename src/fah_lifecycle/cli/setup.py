@@ -70,7 +70,7 @@ def install(config_path: Path, as_json: bool, dry_run: bool) -> None:
     source.strict()
     if not dry_run:
         require_root_and_systemd()
-    make_changes(install_changes(Reconciler(source, read_only=True)), dry_run=dry_run, as_json=as_json)
+    make_changes(install_changes(Reconciler(source, read_only=dry_run)), dry_run=dry_run, as_json=as_json)
     if str(source.path) != DEFAULT_CONFIG:
         click.echo(f"The units read {source.path}. Give the commands the same with --config or FAH_CONFIG.", err=True)
 

@@ -13,9 +13,9 @@ from typing import TypeVar
 
 import yaml
 
-from fah_lifecycle.config.values import squash
+from fah_lifecycle.config import values
 from fah_lifecycle.errors import ConfigError, InputError
-from fah_lifecycle.words import quoted, suggest
+from fah_lifecycle.words import length, quoted, suggest
 
 MAX_BYTES = 1_000_000
 MAX_NODES = 10_000  # with aliases expanded
@@ -66,10 +66,24 @@ class Node:
     def parse_or(self, parser: Callable[[str], T], default: T) -> T:
         return self.parse(parser) if self else default
 
+    def duration(self, default: float, least: float, most: float) -> float:
+        seconds = self.parse_or(values.duration, default)
+        if not least <= seconds <= most:
+            raise self.error(f"{length(seconds)} is out of range", f"Use {length(least)} to {length(most)}.")
+        return seconds
+
+    def count(self, default: T, least: int, most: int) -> int | T:
+        if not self:
+            return default
+        found = re.fullmatch(r"([0-9]+)(\.0*)?", self.parse(values.plain))
+        if not found or not least <= int(found[1]) <= most:
+            raise self.error(f"{quoted(self.text())} will not do", f"Use a whole number from {least} to {most}.")
+        return int(found[1])
+
     def choice(self, *choices: str) -> str:
-        word = self.parse(squash)
+        word = self.parse(values.squash)
         for choice in choices:
-            if squash(choice) == word:
+            if values.squash(choice) == word:
                 return choice
         raise self.error(f"unknown value {quoted(self.text())}", suggest(self.text(), choices))
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from fah_lifecycle.config import document, values
+from fah_lifecycle.config import document, values, watchdog
 from fah_lifecycle.config.document import Node
 from fah_lifecycle.config.model import (
     DEFAULT_STATE_DIR,
@@ -21,11 +21,11 @@ from fah_lifecycle.config.zones import host_zone, zone_named
 from fah_lifecycle.schedule.plan import Schedule
 from fah_lifecycle.schedule.spans import HOUR
 from fah_lifecycle.schedule.tariff import Tariff
-from fah_lifecycle.words import length
 
 SECTIONS = {
     "schedule": ("periods", "max_price", "windows", "also", "start_delay", "stop_lead", "on_boot"),
     "workload": ("compose", "service", "docker_host", "pull_timeout", "unit", "command"),
+    "watchdog": watchdog.KEYS,
 }
 TOP = ("timezone", "tariff", *SECTIONS, "state_dir")
 _HOMES = {
@@ -45,6 +45,7 @@ def parse_config(text: str, path: Path, now: float) -> Config:
         schedule=_schedule(top, rules, now),
         on_boot="wait" if rules["on_boot"] and rules["on_boot"].choice("resume", "wait") == "wait" else "resume",
         workload=_workload(top["workload"], base),
+        watchdog=watchdog.read_watchdog(top["watchdog"].fields(*watchdog.KEYS, elsewhere=_HOMES)),
         state_dir=read_path(top["state_dir"], base) if top["state_dir"] else DEFAULT_STATE_DIR,
     )
 
@@ -80,8 +81,8 @@ def _schedule(top: dict[str, Node], rules: dict[str, Node], now: float) -> Sched
         max_price=max_price,
         windows=read_windows(rules["windows"]),
         also=read_windows(rules["also"]),
-        start_delay=round(read_duration(rules["start_delay"], default.start_delay, 0, _MAX_MARGIN)),
-        stop_lead=round(read_duration(rules["stop_lead"], default.stop_lead, 0, _MAX_MARGIN)),
+        start_delay=round(rules["start_delay"].duration(default.start_delay, 0, _MAX_MARGIN)),
+        stop_lead=round(rules["stop_lead"].duration(default.stop_lead, 0, _MAX_MARGIN)),
     )
     if schedule.state_at(now) == (False, None):
         raise _never_runs(schedule, top["schedule"], rules, now)
@@ -109,13 +110,6 @@ def _never_runs(schedule: Schedule, section: Node, rules: dict[str, Node], now: 
     return section.error("the schedule never runs", "Widen its rules, or shorten start_delay and stop_lead.")
 
 
-def read_duration(node: Node, default: float, least: float, most: float) -> float:
-    seconds = node.parse_or(values.duration, default)
-    if not least <= seconds <= most:
-        raise node.error(f"{length(seconds)} is out of range", f"Use {length(least)} to {length(most)}.")
-    return seconds
-
-
 def _workload(section: Node, base: Path) -> WorkloadSpec:
     keys = section.fields(*SECTIONS["workload"], elsewhere=_HOMES)
     given = [node for node in keys.values() if node]
@@ -133,7 +127,7 @@ def _workload(section: Node, base: Path) -> WorkloadSpec:
         file=read_path(keys["compose"], base) if keys["compose"] else default.file,
         service=keys["service"].parse_or(str.strip, None),
         docker_host="unix://" + docker_host.removeprefix("unix://"),
-        pull_timeout=read_duration(keys["pull_timeout"], default.pull_timeout, 1, _MAX_PULL),
+        pull_timeout=keys["pull_timeout"].duration(default.pull_timeout, 1, _MAX_PULL),
     )
 
 

@@ -13,6 +13,8 @@ DEFAULT_STATE_DIR = "/var/lib/fah-lifecycle"
 
 # The client lets a new core run for 5 s, signals it, and gives up on it 61 s later.
 MIN_GRACE_SECONDS = 90
+LONGEST_BACKOFF = 3600
+CORE_PREFIX = "FahCore_"
 
 
 class ComposeSpec(Struct, frozen=True, tag="compose"):
@@ -34,9 +36,34 @@ class CommandSpec(Struct, frozen=True, tag="command"):
 WorkloadSpec = ComposeSpec | UnitSpec | CommandSpec
 
 
+class CoreModel(Struct, frozen=True):
+    """A row of etc/cores.yaml. Each pair of sizes is low and high, in bytes."""
+
+    scales_with: Literal["openmm", "np"] = "openmm"
+    threads: tuple[int, int] | None = None  # for each T, and besides
+    rss_base: tuple[int, int] | None = None
+    rss_per_t: tuple[int, int] = (0, 0)
+
+
+class Watchdog(Struct, frozen=True):
+    max_rss: int | None = None
+    max_threads: int | None = None
+    min_available: int | None = None
+    max_temperature: float = 90
+    sustain: float = 10
+    cooldown: float = 600
+    driver_wait: float = 120
+    max_restarts: int = 5
+    backoff: tuple[float, ...] = (0, 5, 30, 120, 300)
+    signal_core: bool = False
+    observe_only: bool = False
+    cores: dict[str, CoreModel] = {}
+
+
 class Config(Struct, frozen=True):
     schedule: Schedule
     on_boot: Literal["resume", "wait"] = "resume"
     workload: WorkloadSpec = ComposeSpec()
+    watchdog: Watchdog = Watchdog()
     state_dir: str = DEFAULT_STATE_DIR
     usable: bool = True  # False on the placeholder that lets a stop go ahead with no config at all

@@ -129,6 +129,38 @@ def duration(text: str) -> float:
     return seconds
 
 
+def size(text: str) -> int:
+    """Bytes. G and GiB are binary, as to Docker and systemd; GB is decimal."""
+    word = plain(text)
+    found = re.fullmatch(r"([0-9]+(?:\.[0-9]+|,[0-9]{1,2})?) ?(?:([kmgt])(i?b?)|(b))?", word)
+    if not found:
+        raise InputError(f"{quoted(text)} is not a size", "Write it like 6GiB or 512MiB.")
+    count = float(found[1].replace(",", "."))
+    if count and not found[2] and not found[4]:
+        raise InputError(f"{quoted(text)} is a bare number", f"Add a unit: {word}GiB or {word}MiB.")
+    total: float = count * (1000 if found[3] == "b" else 1024) ** " kmgt".index(found[2] or " ")
+    if total > 2**50:
+        raise InputError(f"{quoted(text)} is too large", "Check the unit.")
+    return round(total)
+
+
+def temperature(text: str) -> float:
+    """Celsius, unless it says F."""
+    found = re.fullmatch(r"([0-9]+(?:\.[0-9]+)?) ?[\u00b0o]? ?([cf])?", plain(text))
+    degrees = float(found[1]) if found else 0
+    celsius = (degrees - 32) / 1.8 if found and found[2] == "f" else degrees
+    if not 30 <= celsius <= 120:
+        raise InputError(f"{quoted(text)} is not a GPU's temperature", "Write it like 85C or 185F.")
+    return celsius
+
+
+def yes_or_no(text: str) -> bool:
+    word = plain(text)
+    if word not in ("yes", "true", "on", "y", "1", "no", "false", "off", "n", "0"):
+        raise InputError(f"{quoted(text)} is neither yes nor no", "Write yes or no.")
+    return word in ("yes", "true", "on", "y", "1")
+
+
 def price(text: str) -> float:
     word = re.sub(r"[$\u20ac\u00a3 ]|/kwh$", "", plain(text))
     if re.fullmatch(r"-?[1-9][0-9]{0,2},[0-9]{3}", word):

@@ -14,6 +14,7 @@ from pathlib import Path
 import msgspec
 
 from fah_lifecycle.control import channel
+from fah_lifecycle.control.guard import Guard
 from fah_lifecycle.control.oneshots import reset_oneshots
 from fah_lifecycle.control.reconcile import Reconciler
 from fah_lifecycle.control.source import ConfigSource
@@ -21,10 +22,10 @@ from fah_lifecycle.control.status import status_question
 from fah_lifecycle.control.survey import DAEMON_LOCK, survey
 from fah_lifecycle.errors import HostError
 from fah_lifecycle.host import files, procs
-from fah_lifecycle.host.deadline import in_background
+from fah_lifecycle.host.deadline import Worker, in_background
 from fah_lifecycle.host.notify import Notifier
 from fah_lifecycle.policy.situation import Situation
-from fah_lifecycle.report.describe import headline
+from fah_lifecycle.report.describe import headline, intention
 from fah_lifecycle.report.status import DaemonStatus
 
 log = logging.getLogger(__name__)
@@ -36,10 +37,13 @@ _EXIT_SECONDS = 5
 
 
 class Daemon:
-    def __init__(self, source: ConfigSource, clock: Callable[[], float] = time.time) -> None:
+    def __init__(self, source: ConfigSource, clock: Callable[[], float] = time.time, *, dry_run: bool = False) -> None:
         self.latest: Situation | None = None
         self._source = source
         self._clock = clock
+        self._dry_run = dry_run
+        self._guard = Guard(self.wake, observe_only=dry_run)
+        self._reconcile_worker, self._reset_worker = Worker(), Worker()
         self._notifier = Notifier()
         self._wake_reader, self._wake_writer = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         self._quitting = self._reloading = False
@@ -68,9 +72,11 @@ class Daemon:
     def run(self) -> None:
         while not self._quitting:
             state_dir = self._source.usable().state_dir
-            reconciler = Reconciler(self._source, self._clock, polling=True)
+            reconciler = Reconciler(self._source, self._clock, read_only=self._dry_run, polling=True)
             with ExitStack() as stack:
-                self._settle_in(stack, reconciler)
+                stack.callback(self._guard.rest)
+                if not self._dry_run:
+                    self._settle_in(stack, reconciler)
                 self._notifier.send("READY=1")
                 while not self._quitting and self._source.current().state_dir == state_dir:
                     if select.select([self._wake_reader], [], [], self._tick(reconciler))[0]:
@@ -99,7 +105,9 @@ class Daemon:
         if question != status_question(self._source):
             return b""
         me = DaemonStatus(os.getpid(), round(time.monotonic() - self._ticked, 1))
-        return msgspec.json.encode(survey(reconciler, reconciler.peek(), me))
+        return msgspec.json.encode(
+            survey(reconciler, reconciler.peek(), me, self._guard.details.gpus.gpus, self._guard.warnings)
+        )
 
     def _tick(self, reconciler: Reconciler) -> float:
         """Returns how long to sleep."""
@@ -110,30 +118,41 @@ class Daemon:
             log.info("reloaded %s", self._source.path)
         self._say("config", logging.ERROR, " ".join(self._source.warnings()))
         self._collect(reconciler)
+        remedy = self._guard.tick(reconciler, self.latest, tick) if self.latest else None
         if not self._reconciling:
             inputs = (config, reconciler.store.stamp())
-            if inputs != self._inputs or tick >= self._poll_at or self._has_moved_on():
+            job = None
+            if remedy:
+                job = self._guard.take_on(remedy, reconciler, tick)
+            elif inputs != self._inputs or tick >= self._poll_at or self._has_moved_on(tick):
+                job = reconciler.peek if self._dry_run else reconciler.converge
+            if job:
                 self._inputs, self._poll_at = inputs, tick + POLL_SECONDS
-                self._reconciling = in_background(reconciler.converge)
+                self._reconciling = self._reconcile_worker.submit(job)
                 self._reconciling.add_done_callback(lambda _: self.wake())
                 reconciler.due_by = max(reconciler.due_by, tick + POLL_SECONDS)
-        if not self._resetting and tick >= self._reset_at:
+        if not self._resetting and tick >= self._reset_at and not self._dry_run:
             self._reset_at = tick + POLL_SECONDS
-            self._resetting = in_background(lambda: reset_oneshots(reconciler))
+            self._resetting = self._reset_worker.submit(lambda: reset_oneshots(reconciler))
         # A worker that has outlasted all its deadlines is wedged; silence has systemd restart us.
         if tick >= self._ping_at and (not self._reconciling or tick < reconciler.due_by):
             self._ping_at = tick + self._notifier.ping_seconds
             self._notifier.send("WATCHDOG=1")
         until = self.latest.decision.until if self.latest and not self._reconciling else None
         left = TICK_SECONDS if until is None else until - self._clock()
+        if verdict_at := self._guard.next_verdict_at(tick):
+            left = min(left, verdict_at - time.monotonic())
         return min(TICK_SECONDS, self._notifier.ping_seconds, max(left, 0.001))
 
-    def _has_moved_on(self) -> bool:
+    def _has_moved_on(self, tick: float) -> bool:
         """Whether the last decision's time is up, or its workload has gone."""
         if not self.latest:
             return False
         until, pid = self.latest.decision.until, self.latest.observation.sighting.pid
-        return (until is not None and self._clock() >= until) or (pid is not None and not procs.process(pid))
+        if until is not None and self._clock() >= until:
+            return True
+        # Not back to back: Docker can be slow to admit that a process has gone.
+        return pid is not None and tick - self.latest.observation.monotonic > 0.5 and not procs.process(pid)
 
     def _collect(self, reconciler: Reconciler) -> None:
         """Takes in what the workers have finished. Any error but a HostError is a bug, and ends the daemon."""
@@ -164,7 +183,7 @@ class Daemon:
         gist = (situation.running, decision.run, decision.cause, decision.until)
         if not problem and self._said.get("decision") != gist:
             self._said["decision"] = gist
-            log.info("%s", headline(situation))
+            log.info("%s", intention(situation) if self._dry_run else headline(situation))
         self._notifier.send(f"STATUS={headline(situation)}")
 
     def _say(self, topic: str, level: int, text: str) -> None:

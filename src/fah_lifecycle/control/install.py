@@ -25,6 +25,7 @@ from fah_lifecycle.control.unit_files import POLKIT_RULE, UNIT_DIR
 from fah_lifecycle.errors import HostError
 from fah_lifecycle.host import files
 from fah_lifecycle.host.systemd import Systemd, has_systemd
+from fah_lifecycle.policy.recovery import order_restart
 
 log = logging.getLogger(__name__)
 
@@ -122,14 +123,20 @@ def _activate(reconciler: Reconciler, manifest: Manifest, changed: set[str]) -> 
 
 
 def _reload(reconciler: Reconciler, manifest: Manifest) -> None:
-    if isinstance(reconciler.source.current().workload, ComposeSpec) and reconciler.peek().running:
-        log.warning(
-            "reloading systemd can cut a running container off from its GPUs. If `nvidia-smi` now fails "
-            "inside it, run fah-stop and fah-start. Passing the GPUs in by CDI prevents this."
-        )
+    """With NVIDIA's legacy hook, this can cut a running container off from its GPUs."""
+    before = reconciler.peek()
     reconciler.observer.systemd.reload()
     manifest.reload_due = False
     manifest.save()
+    if not isinstance(before.observation.workload, ComposeSpec) or not before.running:
+        return
+    workload = reconciler.observer.workload(before.observation.workload)
+    try:
+        if workload.is_cut_off_from_gpus(before.observation.sighting):
+            log.warning("the reload cut the container off from its GPUs; recreating it. CDI devices prevent this.")
+            reconciler.converge(lambda memory, now: order_restart(memory, recreate=True))
+    except HostError as error:  # the rest of the installation is still worth having, and the daemon checks again
+        log.warning("could not make sure that the container kept its GPUs through the reload: %s", error)
 
 
 def _start(systemd: Systemd, name: str) -> None:

@@ -88,6 +88,7 @@ class Observer:
             boot_id=procs.boot_id(),
             booted_at=0 if same_boot else self._clock() - procs.seconds_since_boot(),
             monotonic=time.monotonic(),
+            available_bytes=procs.available_bytes() if memory.pause else None,
             live_leases=live,
             started_by_hand=by_hand,
             ending=ending,

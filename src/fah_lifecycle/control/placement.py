@@ -25,9 +25,9 @@ Content = str | Link
 class Manifest(msgspec.Struct):
     """A stored format: add fields with defaults, never rename one."""
 
-    placed: dict[str, str] = {}  # noqa: RUF012; path -> fingerprint of what we put there
-    replaced: dict[str, str] = {}  # noqa: RUF012; path -> where the user's own file went
-    was_enabled: list[str] = []  # noqa: RUF012; of the user's own units
+    placed: dict[str, str] = {}  # path -> fingerprint of what we put there
+    replaced: dict[str, str] = {}  # path -> where the user's own file went
+    was_enabled: list[str] = []  # of the user's own units
     reload_due: bool = False  # a unit has been written that systemd has not read
     code: str = ""  # the build that the daemon was last started from
 

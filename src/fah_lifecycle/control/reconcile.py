@@ -14,14 +14,15 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from fah_lifecycle.control.driver import PROBE_SECONDS, await_driver
 from fah_lifecycle.control.observer import Observer
 from fah_lifecycle.control.source import ConfigSource
 from fah_lifecycle.control.store import Store
-from fah_lifecycle.errors import HostError
+from fah_lifecycle.errors import DriverMismatch, HostError
 from fah_lifecycle.host import procs
 from fah_lifecycle.policy import budget
 from fah_lifecycle.policy.learn import LAUNCH_SECONDS, is_foreign_start
-from fah_lifecycle.policy.memory import Lease, Memory
+from fah_lifecycle.policy.memory import Lease, Memory, Pause
 from fah_lifecycle.policy.situation import Amendment, Situation, assess
 from fah_lifecycle.words import iso, length
 
@@ -110,6 +111,7 @@ class Reconciler:
         memory, observation = situation.memory, situation.observation
         if situation.step == "start":
             seconds = self.observer.workload(observation.workload).prepare_seconds + LAUNCH_SECONDS
+            seconds += situation.config.watchdog.driver_wait + PROBE_SECONDS
             memory = replace(memory, starting=self._lease(seconds), launched_at=None)
         elif situation.step == "stop" and memory.seen:
             lease = self._lease(observation.sighting.grace_seconds)
@@ -157,7 +159,8 @@ class Reconciler:
         is_counted = False
         with self._holding("starting"):
             try:
-                warnings = workload.prepare(progress)
+                warnings = await_driver(situation.config.watchdog.driver_wait, lambda: progress(0, 0))
+                warnings += [] if called_off else workload.prepare(progress, recreate=situation.memory.recreate)
                 if called_off or not is_wanted(self.look(claim=launch)):
                     return
                 is_counted = True
@@ -165,21 +168,24 @@ class Reconciler:
                     log.warning("%s", warning)
                 workload.start()
             except HostError as error:
-                self._record_failed_start(str(error), is_counted=is_counted)
+                self._record_failed_start(error, is_counted=is_counted)
                 raise
             self.keep_identity(self.look())
 
-    def _record_failed_start(self, why: str, *, is_counted: bool) -> None:
+    def _record_failed_start(self, error: HostError, *, is_counted: bool) -> None:
         now = self.clock()
-        self.store.update(
-            lambda memory: budget.explain_start(
-                replace(memory if is_counted else budget.count_start(memory, now), launched_at=None), now, why
-            )
-        )
+
+        def record(memory: Memory) -> Memory:
+            memory = replace(memory if is_counted else budget.count_start(memory, now), launched_at=None)
+            if isinstance(error, DriverMismatch):
+                return replace(memory, pause=Pause(error.cause))
+            return budget.explain_start(memory, now, str(error))
+
+        self.store.update(record)
 
     def _stop(self, situation: Situation) -> None:
         sighting, decision = situation.observation.sighting, situation.decision
-        why = "a stop was under way" if decision.run else decision.reason
+        why = "it is to start afresh" if decision.run else decision.reason
         log.info("stopping, with up to %s of grace: %s", length(sighting.grace_seconds), why)
         with self._holding("stopping"):
             try:

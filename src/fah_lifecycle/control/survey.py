@@ -2,32 +2,46 @@
 
 import fcntl
 import os
-from pathlib import Path
+from collections.abc import Sequence
 
 from fah_lifecycle.control import oneshots, unit_files
 from fah_lifecycle.control.reconcile import Reconciler
 from fah_lifecycle.errors import HostError
 from fah_lifecycle.host import procs
+from fah_lifecycle.host.cores import traits_of
+from fah_lifecycle.policy.model import limits_of
+from fah_lifecycle.policy.sample import Gpu
 from fah_lifecycle.policy.situation import Situation
-from fah_lifecycle.report.describe import describe
+from fah_lifecycle.report.describe import describe, describe_core
 from fah_lifecycle.report.status import DaemonStatus, Status
 
 DAEMON_LOCK = "daemon.lock"
 
 
-def survey(reconciler: Reconciler, situation: Situation, daemon: DaemonStatus | None = None) -> Status:
-    sighting = situation.observation.sighting
-    warnings = [*reconciler.source.warnings(), *reconciler.store.warnings()]
-    if not daemon and _is_locked(reconciler.store.directory / DAEMON_LOCK):
+def survey(
+    reconciler: Reconciler,
+    situation: Situation,
+    daemon: DaemonStatus | None = None,
+    gpus: Sequence[Gpu] = (),
+    guard_warnings: Sequence[str] = (),
+) -> Status:
+    """The last three are what only the daemon knows."""
+    sighting, settings = situation.observation.sighting, situation.config.watchdog
+    if not daemon and daemon_runs(reconciler):
         daemon = DaemonStatus(pid=None, last_tick_seconds=None)
-    warnings += _keeper_warnings(reconciler, situation, has_daemon=daemon is not None)
-    cores = procs.cores(procs.family(sighting.pid, sighting.cgroup)) if sighting.running else []
-    return describe(situation, cores, warnings, daemon)
+    faults = keeper_faults(reconciler, situation, has_daemon=daemon is not None)
+    warnings = [*guard_warnings, *reconciler.source.warnings(), *reconciler.store.warnings(), *map(str, faults)]
+    cores = [
+        describe_core(core, traits, limits_of(core.name, traits, settings, procs.host_size().threads), gpus)
+        for core in (procs.cores(procs.family(sighting.pid, sighting.cgroup)) if sighting.running else [])
+        if (traits := traits_of(core))
+    ]
+    return describe(situation, cores, gpus if sighting.running else (), warnings, daemon)
 
 
-def _is_locked(path: Path) -> bool:
+def daemon_runs(reconciler: Reconciler) -> bool:
     try:
-        descriptor = os.open(path, os.O_RDONLY)
+        descriptor = os.open(reconciler.store.directory / DAEMON_LOCK, os.O_RDONLY)
     except OSError:
         return False
     try:
@@ -39,27 +53,27 @@ def _is_locked(path: Path) -> bool:
     return False
 
 
-def _keeper_warnings(reconciler: Reconciler, situation: Situation, *, has_daemon: bool) -> list[str]:
+def keeper_faults(reconciler: Reconciler, situation: Situation, *, has_daemon: bool) -> list[HostError]:
     """What is amiss with the daemon and the timers."""
     if not situation.config.usable:
         return []
-    if not unit_files.are_installed_for(reconciler.source.path):
-        if has_daemon:
-            return []
-        return ["nothing keeps this schedule: there are no timers and no daemon. Run `sudo fah install`."]
-    warnings = []
-    if unit_files.are_stale(situation.config, reconciler.source.path, situation.now):
-        warnings.append("the installed timers or units do not match the config. Run `sudo fah install`.")
-    if not has_daemon:
-        warnings.append("fah-runaway is not running. Run `sudo systemctl start fah-runaway`.")
-    if oneshots.applies(reconciler):
-        try:
-            units = reconciler.observer.systemd.states(oneshots.SERVICES + oneshots.TIMERS)
-        except HostError as error:
-            return [*warnings, str(error)]
-        for unit in units:
-            if oneshots.is_stuck(unit):
-                warnings.append(f"{unit.name} is stuck active, so its timer cannot fire. Run `sudo fah install`.")
-            elif unit.name in oneshots.TIMERS and unit.active != "active":
-                warnings.append(f"{unit.name} is not running. Run `sudo systemctl start {unit.name}`.")
-    return warnings
+    install, faults = "Run `sudo fah install`.", []
+    is_installed = unit_files.are_installed_for(reconciler.source.path)
+    if not is_installed and not has_daemon:
+        faults.append(HostError("nothing keeps this schedule: our timers and daemon are not installed", install))
+    if is_installed and unit_files.are_stale(situation.config, reconciler.source.path, situation.now):
+        faults.append(HostError("the installed timers or units do not match the config", install))
+    if is_installed and not has_daemon:
+        cause = "fah-runaway is not running, so the cores are not watched"
+        faults.append(HostError(cause, "Run `sudo systemctl start fah-runaway`."))
+    try:
+        names = oneshots.SERVICES + oneshots.TIMERS
+        units = reconciler.observer.systemd.states(names) if oneshots.applies(reconciler) else []
+    except HostError as error:
+        return [*faults, error]
+    for unit in units:
+        if oneshots.is_stuck(unit):
+            faults.append(HostError(f"{unit.name} is stuck in active (exited), so its timer cannot fire", install))
+        elif is_installed and unit.name in oneshots.TIMERS and unit.active != "active":
+            faults.append(HostError(f"{unit.name} is not running", f"Run `sudo systemctl start {unit.name}`."))
+    return faults

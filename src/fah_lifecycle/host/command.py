@@ -17,6 +17,7 @@ from fah_lifecycle.host.files import write_atomically
 from fah_lifecycle.host.workload import Workload
 from fah_lifecycle.policy.memory import Seen
 from fah_lifecycle.policy.observation import Ending, Sighting
+from fah_lifecycle.policy.sample import Process
 
 
 class _Launch(msgspec.Struct, frozen=True):
@@ -112,20 +113,20 @@ class CommandWorkload(Workload):
         return killed
 
 
-def _group_of(member: procs.Process) -> int | None:
+def _group_of(member: Process) -> int | None:
     with suppress(ProcessLookupError):
         return os.getpgid(member.pid)
     return None
 
 
-def _signal(members: list[procs.Process], number: int) -> None:
+def _signal(members: list[Process], number: int) -> None:
     for member in members:
         if procs.is_alive(member.pid, member.started):
             with suppress(ProcessLookupError, PermissionError):
                 os.kill(member.pid, number)
 
 
-def _all_exit(members: list[procs.Process], deadline: float) -> bool:
+def _all_exit(members: list[Process], deadline: float) -> bool:
     while any(procs.is_alive(member.pid, member.started) for member in members):
         if time.monotonic() > deadline:
             return False

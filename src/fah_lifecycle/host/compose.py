@@ -18,6 +18,7 @@ from fah_lifecycle.host.engine import Details, Engine
 from fah_lifecycle.host.machine_id import MachineId
 from fah_lifecycle.host.workload import Progress, Workload
 from fah_lifecycle.policy.memory import Seen
+from fah_lifecycle.policy.model import CAP_VARIABLE
 from fah_lifecycle.policy.observation import Ending, Sighting
 
 log = logging.getLogger(__name__)
@@ -86,6 +87,7 @@ class ComposeWorkload(Workload):
             started_at=_instant(state["StartedAt"]),
             pid=state["Pid"] or None,
             cgroup=procs.cgroup_named(state["Pid"], container["Id"]) if state["Pid"] else None,
+            is_frozen=state["Paused"],
             grace_seconds=max(MIN_GRACE_SECONDS, container["Config"].get("StopTimeout") or 0),
         )
 
@@ -124,7 +126,7 @@ class ComposeWorkload(Workload):
     def expect_start(self) -> None:
         self._file.read_ahead()
 
-    def prepare(self, progress: Progress) -> list[str]:
+    def prepare(self, progress: Progress, *, recreate: bool) -> list[str]:
         warnings: list[str] = []
         try:
             service = self._file.read()
@@ -132,7 +134,7 @@ class ComposeWorkload(Workload):
             # Compose would replace a container that was started by hand while we pulled.
             if not progress(0, 0):
                 return warnings
-            self._create(service)
+            self._create(service, force=recreate)
         except HostError as error:
             if not self._find():
                 raise
@@ -145,12 +147,12 @@ class ComposeWorkload(Workload):
         self._prepared = container["Id"]
         return warnings
 
-    def _create(self, service: Service) -> None:
+    def _create(self, service: Service, *, force: bool) -> None:
         old = self._find()
         image = service.image and self._engine.image_id(service.image)
         # `docker network prune` leaves a stopped container tied to a network that is gone.
-        force = bool(old and re.search(r"network \S+ not found", old["State"]["Error"]))
-        is_sound = old and old["Image"] == image and not old["State"]["Error"]
+        force |= bool(old and re.search(r"network \S+ not found", old["State"]["Error"]))
+        is_sound = old and old["Image"] == image and not old["State"]["Error"] and not force
         if old and is_sound and procs.read(str(self._matched)) == f"{old['Id']} {service.digest}".encode():
             return  # Compose would find nothing to do, and take a third of the start to say so
         if old and _has_run(old):
@@ -196,6 +198,19 @@ class ComposeWorkload(Workload):
             if (after := self._engine.inspect(container)) and after["State"]["Running"]:
                 raise
         return time.monotonic() - began >= sighting.grace_seconds
+
+    def cap_is_pending(self, sighting: Sighting) -> bool:
+        service = self._file.last_good()
+        if not service or not service.has_cap:
+            return False
+        container = self._engine.inspect(_container_of(sighting.run_id))
+        variables = container["Config"]["Env"] or [] if container else None
+        return variables is not None and not any(re.match(f"{CAP_VARIABLE}=.", entry) for entry in variables)
+
+    def is_cut_off_from_gpus(self, sighting: Sighting) -> bool:
+        # The host's NVML cannot see this. An image without nvidia-smi says something else, and so is unknown.
+        output = self._engine.execute(_container_of(sighting.run_id), ["nvidia-smi", "-L"])
+        return "Failed to initialize NVML: Unknown Error" in output
 
     def keep_identity(self, sighting: Sighting) -> None:
         if sighting.run_id:

@@ -18,6 +18,7 @@ from fah_lifecycle.errors import HostError
 from fah_lifecycle.host import files, procs
 from fah_lifecycle.host.deadline import in_background
 from fah_lifecycle.host.redact import redact
+from fah_lifecycle.policy.model import CAP_VARIABLE
 
 READ_SECONDS = 10
 CREATE_SECONDS = 90
@@ -32,6 +33,7 @@ class Service(msgspec.Struct, frozen=True):
     image: str | None
     platform: str | None
     pull_policy: str
+    has_cap: bool
     digest: str  # of the whole file, with its variables and env files filled in
 
 
@@ -76,6 +78,11 @@ class ComposeFile:
                 self.read()
         return self._service
 
+    def settings(self) -> dict[str, Any]:
+        """The folding service's part of the model."""
+        model = self.model()
+        return dict(model["services"][self._pick(model).name])
+
     def model(self) -> dict[str, Any]:
         """The whole file as Compose understands it, secrets included."""
         if not os.access(self._path, os.F_OK):
@@ -113,6 +120,7 @@ class ComposeFile:
             image=None if "build" in body else body.get("image"),
             platform=body.get("platform"),
             pull_policy=body.get("pull_policy", "missing"),
+            has_cap=bool((body.get("environment") or {}).get(CAP_VARIABLE)),
             digest=hashlib.sha256(msgspec.json.encode(model)).hexdigest(),
         )
 

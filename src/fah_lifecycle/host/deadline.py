@@ -1,25 +1,43 @@
-"""A deadline for library calls that take none."""
+"""Threads for calls that may block, and a deadline for those that take none."""
 
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import TypeVar
+from queue import SimpleQueue
+from typing import Any, TypeVar
 
 T = TypeVar("T")
+
+
+def _fulfil(future: Future[T], call: Callable[[], T]) -> None:
+    try:
+        future.set_result(call())
+    except BaseException as error:
+        future.set_exception(error)
 
 
 def in_background(call: Callable[[], T]) -> Future[T]:
     """Unlike an executor's, this thread does not keep the process alive."""
     future: Future[T] = Future()
-
-    def run() -> None:
-        try:
-            future.set_result(call())
-        except BaseException as error:
-            future.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
+    threading.Thread(target=_fulfil, args=(future, call), daemon=True).start()
     return future
+
+
+class Worker:
+    """The same for calls that come again and again: one thread, which takes them in order."""
+
+    def __init__(self) -> None:
+        self._queue: SimpleQueue[tuple[Future[Any], Callable[[], Any]]] = SimpleQueue()
+        threading.Thread(target=self._work, daemon=True).start()
+
+    def _work(self) -> None:
+        while True:
+            _fulfil(*self._queue.get())
+
+    def submit(self, call: Callable[[], T]) -> Future[T]:
+        future: Future[T] = Future()
+        self._queue.put((future, call))
+        return future
 
 
 def within(seconds: float, call: Callable[[], T]) -> T:

@@ -6,7 +6,7 @@ import tarfile
 import threading
 import time
 from collections.abc import Iterator
-from concurrent.futures import wait
+from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ import docker
 import requests
 import urllib3
 
-from fah_lifecycle.errors import HostError
+from fah_lifecycle.errors import DriverMismatch, HostError
 from fah_lifecycle.host.deadline import in_background
 from fah_lifecycle.host.workload import Progress
 from fah_lifecycle.words import length
@@ -43,6 +43,7 @@ class Engine:
         self._host = host
         self._socket = Path(host.removeprefix("unix://"))
         self._client: _Client | None = None
+        self._executing: Future[str] | None = None
 
     @contextmanager
     def _api(self) -> Iterator[docker.APIClient]:
@@ -146,6 +147,20 @@ class Engine:
         pulling.result()
         return True
 
+    def execute(self, container: str, argv: list[str]) -> str:
+        """What a short command prints."""
+        if self._executing and not self._executing.done():
+            raise HostError(f"{argv[0]} hangs in the container")  # one stuck thread is enough
+
+        def run() -> str:
+            with Engine(self._host)._api() as api, api:
+                return str(api.exec_start(api.exec_create(container, argv)["Id"]).decode(errors="replace"))
+
+        self._executing = in_background(run)  # the SDK reads the output with no time limit
+        if wait([self._executing], CALL_SECONDS).not_done:
+            raise HostError(f"{argv[0]} hangs in the container")
+        return self._executing.result()
+
     def read_file(self, container: str, path: str) -> bytes | None:
         """A small file, from a running or a stopped container. None if it has no such file."""
         with self._api() as api:
@@ -179,6 +194,8 @@ def _refusal(message: str) -> HostError:
             "Docker has no NVIDIA runtime, so it cannot pass the GPUs in",
             "Install the NVIDIA Container Toolkit, then run `sudo systemctl restart docker`.",
         )
+    if "driver/library version mismatch" in message.lower():
+        return DriverMismatch("the NVIDIA driver and its library do not match", "Reboot, to load the new driver.")
     if "already allocated" in message or "address already in use" in message:
         return HostError(f"Docker: {message}", "Stop whatever holds that port, such as a native fah-client.")
     return HostError(f"Docker: {message}")

@@ -3,22 +3,14 @@
 import os
 from contextlib import suppress
 from functools import cache
-from typing import NamedTuple
+
+from fah_lifecycle.config.model import CORE_PREFIX
+from fah_lifecycle.policy.sample import HostSize, Process
 
 PROC = "/proc"
 CGROUPS = "/sys/fs/cgroup"
-CORE_PREFIX = "FahCore_"
 _PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
 TICKS_PER_SECOND = os.sysconf("SC_CLK_TCK")
-
-
-class Process(NamedTuple):
-    pid: int
-    name: str
-    started: int  # clock ticks since boot; with the PID, this names a process for good
-    parent: int
-    threads: int
-    rss_bytes: int
 
 
 def read(path: str) -> bytes:
@@ -92,6 +84,16 @@ def cgroup_named(pid: int, marker: str) -> str | None:
 
 def cores(members: list[Process]) -> list[Process]:
     return [member for member in members if member.name.startswith(CORE_PREFIX)]
+
+
+def available_bytes() -> int | None:
+    figure = read(f"{PROC}/meminfo").partition(b"MemAvailable:")[2].split(None, 1)
+    return int(figure[0]) * 1024 if figure else None
+
+
+def host_size() -> HostSize:
+    # OpenMM counts the CPUs that are online, whatever the affinity or the container's quota.
+    return HostSize(os.sysconf("SC_NPROCESSORS_ONLN"), os.sysconf("SC_PHYS_PAGES") * _PAGE_BYTES)
 
 
 @cache

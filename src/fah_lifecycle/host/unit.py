@@ -54,7 +54,7 @@ class UnitWorkload(Workload):
             return Ending("by_hand")
         return Ending("crashed", detail=f"{self._name} failed ({result})")
 
-    def prepare(self, progress: Progress) -> list[str]:
+    def prepare(self, progress: Progress, *, recreate: bool) -> list[str]:
         unit = self._systemd.state(self._name)
         if not unit.exists:
             raise HostError(f"there is no {self._name}", "Install the client, or correct workload.unit.")

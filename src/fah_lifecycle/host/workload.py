@@ -27,7 +27,7 @@ class Workload(ABC):
         """A hint that `prepare` comes next, so that its reading can overlap other work."""
         return
 
-    def prepare(self, progress: Progress) -> list[str]:
+    def prepare(self, progress: Progress, *, recreate: bool) -> list[str]:
         """The slow part of a start, after which nothing runs yet. Returns warnings."""
         return []
 
@@ -37,6 +37,14 @@ class Workload(ABC):
     @abstractmethod
     def stop(self, sighting: Sighting) -> bool:
         """Returns when the run has ended: True if that took a SIGKILL."""
+
+    def cap_is_pending(self, sighting: Sighting) -> bool:
+        """Whether its settings have a thread cap that this run was made without."""
+        return False
+
+    def is_cut_off_from_gpus(self, sighting: Sighting) -> bool:
+        """False where that is not known."""
+        return False
 
     def keep_identity(self, sighting: Sighting) -> None:
         """Saves whatever the client would lose if the workload were removed."""

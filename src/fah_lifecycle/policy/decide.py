@@ -4,14 +4,13 @@ from typing import Literal
 
 from msgspec import Struct
 
-from fah_lifecycle.config.model import Config
-from fah_lifecycle.policy.budget import LONGEST_WAIT
-from fah_lifecycle.policy.memory import Hold, Memory, Order
+from fah_lifecycle.config.model import LONGEST_BACKOFF, Config
+from fah_lifecycle.policy.memory import Hold, Memory, Order, Pause
 from fah_lifecycle.policy.observation import Observation
 from fah_lifecycle.schedule.plan import Schedule
-from fah_lifecycle.words import moment
+from fah_lifecycle.words import moment, size
 
-Cause = Literal["leaving", "no_config", "hold", "forced", "manual_stop", "reboot", "schedule", "retry"]
+Cause = Literal["leaving", "no_config", "hold", "safety", "forced", "manual_stop", "reboot", "schedule", "retry"]
 
 
 class Decision(Struct, frozen=True):
@@ -33,8 +32,10 @@ def decide(config: Config, now: float, observation: Observation, memory: Memory)
         return _held(memory.hold, now, schedule)
     order = memory.order
     decision = _ordered(order, now, schedule) if order else _scheduled(now, schedule, memory.rebooted_at)
+    if memory.pause and decision.run:  # where it would be stopped anyway, the longer-lasting reason is the one to give
+        return _paused(memory.pause)
     # The upper bound keeps a clock that was set back from stretching the wait.
-    waiting = 0 < memory.retries.not_before - now <= LONGEST_WAIT
+    waiting = 0 < memory.retries.not_before - now <= LONGEST_BACKOFF
     if decision.run and waiting and observation.sighting.running is False and not memory.starting:
         return Decision(False, "retry", f"waiting to try again: {memory.retries.why}", memory.retries.not_before)
     return decision
@@ -48,6 +49,13 @@ def _held(hold: Hold, now: float, schedule: Schedule) -> Decision:
     why = hold.why.rstrip(".") or "fah-stop --hold"
     since = moment(hold.since, now, schedule.zone)
     return Decision(False, "hold", f"on hold since {since} ({why}); run fah-start to resume")
+
+
+def _paused(pause: Pause) -> Decision:
+    if pause.until is None:
+        return Decision(False, "safety", f"{pause.why}; reboot, or mend it and run fah-start")
+    sooner = f"; it resumes sooner if {size(pause.needs_bytes)} becomes available" if pause.needs_bytes else ""
+    return Decision(False, "safety", f"safety stop: {pause.why}{sooner}", pause.until)
 
 
 def _ordered(order: Order, now: float, schedule: Schedule) -> Decision:

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from fah_lifecycle.config.model import Config, WorkloadSpec
 from fah_lifecycle.policy import budget
 from fah_lifecycle.policy.decide import order_ends
-from fah_lifecycle.policy.memory import Lease, Memory, Seen
+from fah_lifecycle.policy.memory import Lease, Memory, Pause, Seen
 from fah_lifecycle.policy.observation import Ending, Observation, Sighting
 from fah_lifecycle.policy.orders import FORCED_RUN_SECONDS, order_start, order_stop
 
@@ -31,14 +31,18 @@ def is_foreign_ending(memory: Memory, workload: WorkloadSpec, sighting: Sighting
 def learn(config: Config, now: float, observation: Observation, memory: Memory) -> Memory:
     if memory.boot_id != observation.boot_id:
         memory = _after_boot(observation, memory)
-    memory = _see_workload(now, observation, memory)
+    memory = _see_workload(config, now, observation, memory)
     memory = _drop_lapsed(config, now, observation, memory)
     return budget.hold_if_starts_are_spent(memory, now)
 
 
 def _after_boot(observation: Observation, memory: Memory) -> Memory:
+    was_folding = (memory.seen and memory.seen.running) or memory.launched_at is not None
+    if was_folding and not memory.leaving:
+        memory = budget.count_unclean_boot(memory, observation.booted_at)
     return replace(
         memory,
+        pause=memory.pause if memory.pause and memory.pause.until is not None else None,
         boot_id=observation.boot_id,
         rebooted_at=observation.booted_at if memory.boot_id else None,
         leaving=None,
@@ -51,7 +55,7 @@ def _after_boot(observation: Observation, memory: Memory) -> Memory:
     )
 
 
-def _see_workload(now: float, observation: Observation, memory: Memory) -> Memory:
+def _see_workload(config: Config, now: float, observation: Observation, memory: Memory) -> Memory:
     sighting, seen = observation.sighting, memory.seen
     if sighting.running is None:
         return memory
@@ -59,12 +63,12 @@ def _see_workload(now: float, observation: Observation, memory: Memory) -> Memor
     foreign_ending = is_foreign_ending(memory, observation.workload, sighting)
     is_new_run = sighting.run_id not in ("", seen.run_id if seen else "")
     if is_new_run and (seen or sighting.running):
-        memory = replace(budget.started(memory), launched_at=None)
+        memory = replace(budget.started(memory), launched_at=None, recreate=False)
     if foreign_start and observation.started_by_hand and _is_latest_word(memory, sighting.started_at, now):
         until = sighting.started_at + FORCED_RUN_SECONDS
         memory = order_start(memory, sighting.started_at, until, by_hand=True)
     if foreign_ending and observation.ending:
-        memory = _ended(now, observation.ending, memory)
+        memory = _ended(config, now, observation.ending, memory)
     return replace(
         memory,
         seen=Seen(
@@ -77,10 +81,10 @@ def _see_workload(now: float, observation: Observation, memory: Memory) -> Memor
     )
 
 
-def _ended(now: float, ending: Ending, memory: Memory) -> Memory:
+def _ended(config: Config, now: float, ending: Ending, memory: Memory) -> Memory:
     at = now if ending.at is None else ending.at
     if ending.kind == "crashed":
-        return budget.count_restart(memory, at, ending.detail)
+        return budget.count_restart(memory, at, ending.detail, config.watchdog)
     if ending.kind == "by_hand" and _is_latest_word(memory, at, now):
         return order_stop(memory, at, by_hand=True)
     return memory
@@ -110,6 +114,7 @@ def _drop_lapsed(config: Config, now: float, observation: Observation, memory: M
     return replace(
         memory,
         order=None if order and passed(order_ends(order, config.schedule)) else order,
+        pause=memory.pause if memory.pause and _still_unsafe(memory.pause, now, observation) else None,
         rebooted_at=rebooted_at,
         leaving=leaving if leaving and observation.monotonic < leaving.expires else None,
         starting=live(memory.starting),
@@ -117,3 +122,12 @@ def _drop_lapsed(config: Config, now: float, observation: Observation, memory: M
         # systemd finishes that job with or without the process that asked for it.
         unsticking=unexpired(memory.unsticking),
     )
+
+
+def _still_unsafe(pause: Pause, now: float, observation: Observation) -> bool:
+    if pause.until is not None and pause.until <= now:
+        return False
+    # Memory that comes free while the workload is still stopping says nothing yet.
+    if pause.needs_bytes is None or observation.available_bytes is None or observation.sighting.running:
+        return True
+    return observation.available_bytes < pause.needs_bytes

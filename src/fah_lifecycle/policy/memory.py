@@ -16,6 +16,19 @@ class Hold(Struct, frozen=True):
     why: str = ""  # empty when the user asked for it
 
 
+class Pause(Struct, frozen=True):
+    """A safety stop. Unlike a hold it ends by itself."""
+
+    why: str
+    until: float | None = None  # None: until a reboot or fah-start
+    needs_bytes: int | None = None  # it ends early once this much memory is available
+
+
+class ThreadRestart(Struct, frozen=True):
+    at: float
+    threads: int
+
+
 class Order(Struct, frozen=True):
     """The user's latest word: a forced run or a manual stop."""
 
@@ -56,6 +69,7 @@ class Leaving(Struct, frozen=True):
 class Retries(Struct, frozen=True):
     failed_starts: int = 0  # in a row
     restarts: tuple[float, ...] = ()  # when each recent run ended in a fault
+    unclean_boots: tuple[float, ...] = ()  # each followed a crash or a power cut in mid-run
     not_before: float = 0
     why: str = ""
 
@@ -65,12 +79,16 @@ class Memory(Struct, frozen=True, kw_only=True):
     revision: int = 0
     boot_id: str = ""
     hold: Hold | None = None
+    pause: Pause | None = None
     order: Order | None = None
     ordered_at: float = 0  # when the user last gave us a command
     rebooted_at: float | None = None  # set while `on_boot: wait` applies
     leaving: Leaving | None = None
     seen: Seen | None = None
     retries: Retries = Retries()
+    thread_restarts: dict[str, ThreadRestart] = {}  # the last one for each kind of core
+    signalled: tuple[str, ...] = ()  # the units whose cores have had their one SIGINT
+    recreate: bool = False  # the next start must make a new container
     launched_at: float | None = None  # when we asked for a start that we have not seen yet
     starting: Lease | None = None
     stopping: Lease | None = None

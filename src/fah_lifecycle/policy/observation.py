@@ -16,6 +16,7 @@ class Sighting(Struct, frozen=True):
     started_at: float = 0
     pid: int | None = None
     cgroup: str | None = None
+    is_frozen: bool = False  # by `docker pause`
     grace_seconds: float = MIN_GRACE_SECONDS
     problem: str = ""  # why we could not look
     warnings: tuple[str, ...] = ()
@@ -35,6 +36,7 @@ class Observation(Struct, frozen=True, kw_only=True):
     boot_id: str
     booted_at: float
     monotonic: float
+    available_bytes: int | None = None
     live_leases: frozenset[Lease] = frozenset()  # those whose owners still run
     # These two cost more to find out, so they are filled in only for a change that is news to us.
     started_by_hand: bool = False

@@ -14,7 +14,8 @@ def order_start(memory: Memory, at: float, until: float | None = None, *, by_han
         order: Order | None = Order(run=True, since=at, until=until, by_hand=by_hand)
     else:
         order = memory.order if memory.order and memory.order.run else None
-    return replace(memory, hold=None, order=order, ordered_at=at, rebooted_at=None, retries=Retries())
+    pause = memory.pause if memory.pause and memory.pause.until is not None else None
+    return replace(memory, hold=None, pause=pause, order=order, ordered_at=at, rebooted_at=None, retries=Retries())
 
 
 def order_stop(memory: Memory, at: float, until: float | None = None, *, by_hand: bool = False) -> Memory:

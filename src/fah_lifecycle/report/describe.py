@@ -1,9 +1,15 @@
 """Puts a situation into words and into a Status."""
 
-from fah_lifecycle.host.procs import Process
+from collections.abc import Sequence
+
+from msgspec.structs import asdict
+
+from fah_lifecycle.policy.budget import RESTART_PERIOD
+from fah_lifecycle.policy.model import Limits
+from fah_lifecycle.policy.sample import Gpu, Process, Traits
 from fah_lifecycle.policy.situation import Situation
 from fah_lifecycle.report.schedule import workload_name
-from fah_lifecycle.report.status import CoreStatus, DaemonStatus, RunStatus, Status, state_word
+from fah_lifecycle.report.status import CoreStatus, DaemonStatus, GpuStatus, RunStatus, Status, state_word
 from fah_lifecycle.words import iso, moment
 
 
@@ -25,12 +31,17 @@ def _with_reason(state: str, situation: Situation) -> str:
     return f"{state}: {decision.reason}"
 
 
-def describe(situation: Situation, cores: list[Process], warnings: list[str], daemon: DaemonStatus | None) -> Status:
+def describe(
+    situation: Situation, cores: list[CoreStatus], gpus: Sequence[Gpu], warnings: list[str], daemon: DaemonStatus | None
+) -> Status:
     schedule, decision, memory = situation.config.schedule, situation.decision, situation.memory
     observation, sighting = situation.observation, situation.observation.sighting
     rate = schedule.rate_at(situation.now)
     busy = "; a stop is under way" if memory.stopping else "; a start is under way" if memory.starting else ""
     own = [sighting.problem, *sighting.warnings, *memory.notes.values()]
+    if recent := [at for at in memory.retries.restarts if situation.now - at < RESTART_PERIOD and not memory.hold]:
+        spent = f"{len(recent)} of {situation.config.watchdog.max_restarts} restarts are spent"
+        own.append(f"{spent}; the last was {moment(recent[-1], situation.now, schedule.zone)}: {memory.retries.why}")
     if observation.workload != situation.config.workload:
         own.append("the config's workload has changed; the change applies from the next start")
     return Status(
@@ -45,10 +56,25 @@ def describe(situation: Situation, cores: list[Process], warnings: list[str], da
         price=rate.price if rate else None,
         currency=schedule.tariff.currency if schedule.tariff else None,
         workload=workload_name(observation.workload),
-        cores=[CoreStatus(core.pid, core.name, core.threads, core.rss_bytes) for core in cores],
+        cores=cores,
+        gpus=[GpuStatus(**asdict(gpu)) for gpu in gpus],
         units=[],
         daemon=daemon,
         warnings=[warning for warning in (*own, *warnings) if warning],
+    )
+
+
+def describe_core(core: Process, traits: Traits, limits: Limits, gpus: Sequence[Gpu]) -> CoreStatus:
+    # Some drivers list no processes. The client names the card too, without NVML's prefix.
+    card = next((gpu for gpu in gpus if core.pid in gpu.pids or gpu.uuid == f"GPU-{traits.gpu_uuid}"), None)
+    return CoreStatus(
+        core.pid,
+        core.name,
+        core.threads,
+        core.rss_bytes,
+        limits.threads,
+        limits.rss_bytes,
+        card.pci_address if card else None,
     )
 
 

@@ -12,6 +12,21 @@ class CoreStatus(Struct, frozen=True):
     name: str
     threads: int
     rss_bytes: int
+    max_threads: int | None
+    max_rss_bytes: int | None
+    gpu: str | None
+
+
+class GpuStatus(Struct, frozen=True):
+    index: int
+    uuid: str | None
+    pci_address: str | None
+    name: str | None
+    temperature: int | None
+    power_watts: float | None
+    use_percent: int | None
+    pids: tuple[int, ...]
+    lost: bool
 
 
 class UnitStatus(Struct, frozen=True):
@@ -44,6 +59,7 @@ class Status(Struct, frozen=True, kw_only=True):
     currency: str | None
     workload: str
     cores: list[CoreStatus]
+    gpus: list[GpuStatus]
     units: list[UnitStatus]
     daemon: DaemonStatus | None
     warnings: list[str]
@@ -55,6 +71,18 @@ def state_word(running: bool | None, wanted: bool) -> str:
     if running == wanted:
         return "Running" if running else "Stopped"
     return "Running, but should stop" if running else "Stopped, but should run"
+
+
+def _core_line(core: CoreStatus) -> str:
+    threads = f"{core.threads} threads" + (f" (limit {core.max_threads})" if core.max_threads else "")
+    rss = size(core.rss_bytes) + (f" (limit {size(core.max_rss_bytes)})" if core.max_rss_bytes else "")
+    return f"{core.name}  pid {core.pid}  {threads}  {rss}" + (f"  on {core.gpu}" if core.gpu else "")
+
+
+def _gpu_line(gpu: GpuStatus) -> str:
+    figures = ((gpu.temperature, "C"), (gpu.power_watts, "W"), (gpu.use_percent, "% busy"))
+    readings = "  ".join(f"{'?' if value is None else round(value)} {unit}" for value, unit in figures)
+    return f"{gpu.pci_address or gpu.index}  {gpu.name or 'unknown'}  {'lost' if gpu.lost else readings}"
 
 
 def status_rows(status: Status, zone: tzinfo) -> list[tuple[str, str]]:
@@ -80,12 +108,10 @@ def status_rows(status: Status, zone: tzinfo) -> list[tuple[str, str]]:
         price = "an unknown price" if status.price is None else f"{status.price:g} {status.currency}/kWh"
         rows.append(("Price", f"{status.period} at {price}"))
     rows.append(("Workload", status.workload))
-    rows += [
-        ("Core", f"{core.name}  pid {core.pid}  {core.threads} threads  {size(core.rss_bytes)}")
-        for core in status.cores
-    ]
+    rows += [("Core", _core_line(core)) for core in status.cores]
     if status.running and not status.cores:
         rows.append(("Core", "none is running"))
+    rows += [("GPU", _gpu_line(gpu)) for gpu in status.gpus]
     daemon = "running" if status.daemon else "not running"
     if status.daemon and status.daemon.last_tick_seconds is not None:
         daemon += f", last tick {length(status.daemon.last_tick_seconds)} ago"

@@ -1,0 +1,57 @@
+"""fah doctor and fah model."""
+
+from pathlib import Path
+
+import click
+
+from fah_lifecycle.cli.common import Command, config_option, json_option, open_config, parsed, print_json
+from fah_lifecycle.config.watchdog import core_name, shipped_cores
+from fah_lifecycle.control.doctor import examine
+from fah_lifecycle.errors import InputError
+from fah_lifecycle.host import nvml, procs
+from fah_lifecycle.report.model import model_lines, model_report
+from fah_lifecycle.words import suggest
+
+_COLOURS = {"ok": "green", "warning": "yellow", "problem": "red"}
+_COUNT = click.IntRange(1, 100_000)
+
+
+@click.command(cls=Command)
+@config_option
+@json_option
+def doctor(config_path: Path, as_json: bool) -> None:
+    """Check the whole host, and give the fix for each finding. Exits 1 on a problem, 0 on warnings alone."""
+    source = open_config(config_path)
+    findings = list(examine(source))
+    is_sound = all(finding.level != "problem" for finding in findings)
+    if as_json:
+        print_json({"ok": is_sound, "findings": findings})
+    for finding in [] if as_json else findings:
+        click.echo(click.style(f"{finding.level:<9}", fg=_COLOURS[finding.level]) + finding.text)
+        if finding.fix:
+            click.echo(f"{'':<9}{finding.fix}")
+    raise SystemExit(source.problem.exit_code if source.problem else not is_sound)
+
+
+@click.command(cls=Command)
+@click.option("--host-threads", type=_COUNT, metavar="T", help="Logical CPUs. Default: this host's.")
+@click.option("--gpus", type=_COUNT, metavar="N", help="Default: this host's, else 1.")
+@click.option("--cap", type=_COUNT, metavar="C", help="OPENMM_CPU_THREADS. Default: compare with 4.")
+@click.option("--core", default="FahCore_27", metavar="NAME", help="Default: FahCore_27.")
+@config_option
+@json_option
+def model(
+    host_threads: int | None, gpus: int | None, cap: int | None, core: str, config_path: Path, as_json: bool
+) -> None:
+    """Show the threads and memory that the cores take, with and without the cap. Needs no config."""
+    table = open_config(config_path).strict().watchdog.cores if config_path.exists() else shipped_cores()
+    models = {name: row for name, row in table.items() if row.scales_with == "openmm"}
+    name = parsed("--core", core_name, core)
+    if name not in models:
+        raise InputError(f"--core: the table has no OpenMM core called {name}", suggest(name, models))
+    gpus = gpus or len(nvml.read_once().gpus) or 1
+    report = model_report(name, models[name], host_threads or procs.host_size().threads, gpus, cap)
+    if as_json:
+        print_json(report)
+    else:
+        click.echo("\n".join(model_lines(report)))

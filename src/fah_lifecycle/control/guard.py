@@ -1,0 +1,142 @@
+"""The watchdog inside the daemon: samples the workload each second, and says what must be done."""
+
+import logging
+from collections.abc import Callable
+from concurrent.futures import Future
+
+from msgspec.structs import replace
+
+from fah_lifecycle.config.model import Watchdog
+from fah_lifecycle.control.probes import Probes
+from fah_lifecycle.control.reconcile import Reconciler
+from fah_lifecycle.host import cores as core_files
+from fah_lifecycle.host import procs
+from fah_lifecycle.host.deadline import Worker
+from fah_lifecycle.host.nvml import Nvml
+from fah_lifecycle.policy import recovery
+from fah_lifecycle.policy.memory import Memory
+from fah_lifecycle.policy.recovery import Remedy
+from fah_lifecycle.policy.rules import Watch
+from fah_lifecycle.policy.sample import Details, GpuReading, Process, Sample
+from fah_lifecycle.policy.situation import Situation
+
+log = logging.getLogger(__name__)
+
+_EXIT_SECONDS = 30  # for a signalled core; a healthy one takes about one
+_DOING = {
+    "signal": "interrupt that core",
+    "restart": "restart the workload",
+    "recreate": "recreate the container",
+    "pause": "stop the workload for safety",
+}
+
+
+class Guard:
+    def __init__(self, wake: Callable[[], None], *, observe_only: bool = False) -> None:
+        self.details = Details()
+        self.warnings: list[str] = []
+        self._wake = wake
+        self._observe_only = observe_only
+        self._host = procs.host_size()
+        self._nvml = Nvml()
+        self._core_worker, self._gpu_worker = Worker(), Worker()
+        self._reading_cores: Future[Details] | None = None
+        self._reading_gpus: Future[tuple[GpuReading, bool]] | None = None
+        self._cores_at = self._gpus_at = 0.0
+        self._run_id = ""
+        self._watch: Watch | None = None
+        self._probes: Probes | None = None
+        self._asked_about: set[tuple[int, int]] = set()
+        self._warned: set[object] = set()
+
+    def tick(self, reconciler: Reconciler, situation: Situation, at: float) -> Remedy | None:
+        """`situation` is the latest, and `at` the monotonic time. Never blocks."""
+        sighting, settings = situation.observation.sighting, situation.config.watchdog
+        if not sighting.running or sighting.is_frozen:
+            self.rest()
+            return None
+        if sighting.run_id != self._run_id or not self._probes:
+            self.rest()
+            self._run_id = sighting.run_id
+            self._probes = Probes(reconciler.observer.workload(situation.observation.workload), sighting, self._nvml)
+        if not self._watch or (self._watch.settings is not settings and self._watch.settings != settings):
+            self._watch = Watch(settings, self._host)
+        processes = procs.family(sighting.pid, sighting.cgroup)
+        self._refresh_details(self._probes, procs.cores(processes), settings, at)
+        breaches = self._watch.judge(Sample(at, processes, procs.available_bytes(), self.details))
+        remedies = [
+            recovery.choose(breach, settings, situation.memory, self.details.gpus, sighting.pid, reconciler.clock())
+            for breach in breaches
+        ]
+        only_observing = self._observe_only or settings.observe_only
+        self._warn([remedy for remedy in remedies if only_observing or remedy.action == "warn"])
+        return None if only_observing else next((remedy for remedy in remedies if remedy.action != "warn"), None)
+
+    def next_verdict_at(self, after: float) -> float | None:
+        return self._watch.next_verdict_at(after) if self._watch else None
+
+    def rest(self) -> None:
+        """Forgets the run, and lets go of the GPUs."""
+        if self._probes:
+            self._gpu_worker.submit(self._nvml.close)
+            self._probes = self._watch = self._reading_cores = self._reading_gpus = None
+            self._cores_at = self._gpus_at = 0
+            self.details, self.warnings, self._warned = Details(), [], set()
+
+    def _refresh_details(self, probes: Probes, cores: list[Process], settings: Watchdog, at: float) -> None:
+        if self._reading_cores and self._reading_cores.done():
+            found, self._reading_cores = self._reading_cores.result(), None
+            self.details = replace(found, gpus=self.details.gpus, cut_off_from_gpus=self.details.cut_off_from_gpus)
+        if self._reading_gpus and self._reading_gpus.done():
+            (gpus, cut_off), self._reading_gpus = self._reading_gpus.result(), None
+            self.details = replace(self.details, gpus=gpus, cut_off_from_gpus=cut_off)
+        interval = min(max(settings.sustain / 2, 0.9), 5)
+        keys = {(core.pid, core.started) for core in cores}
+        has_newcomer = not keys <= self._asked_about
+        if not self._reading_cores and (has_newcomer or at >= self._cores_at):
+            self._cores_at, self._asked_about = at + interval, keys
+            self._reading_cores = self._core_worker.submit(lambda: probes.read_cores(cores))
+            if has_newcomer:  # its limits apply from the first second
+                self._reading_cores.add_done_callback(lambda _: self._wake())
+        if not self._reading_gpus and at >= self._gpus_at:
+            near = settings.max_temperature - 3
+            is_warm = any((gpu.temperature or 0) > near for gpu in self.details.gpus.gpus)
+            self._gpus_at = at + (0.9 if is_warm else interval)
+            self._reading_gpus = self._gpu_worker.submit(probes.read_gpus)
+
+    def _warn(self, remedies: list[Remedy]) -> None:
+        texts = {
+            (remedy.action, remedy.breach.kind, remedy.breach.subject): remedy.text
+            if remedy.action == "warn"
+            else f"{remedy.text}; would {_DOING[remedy.action]}, but only observing"
+            for remedy in remedies
+        }
+        for key in texts.keys() - self._warned:
+            log.warning("%s", texts[key])
+        self._warned, self.warnings = set(texts), list(texts.values())
+
+    def take_on(self, remedy: Remedy, reconciler: Reconciler, at: float) -> Callable[[], Situation]:
+        """Returns the slow part, for the reconcile worker."""
+        run_id, breach = self._run_id, remedy.breach
+        if self._watch:
+            self._watch.excuse(breach, at + (_EXIT_SECONDS if remedy.action == "signal" else 0))
+        still_applies = False
+
+        def amend(memory: Memory, now: float) -> Memory:
+            nonlocal still_applies
+            seen = memory.seen
+            still_applies = bool(seen and seen.running and seen.run_id == run_id and not seen.stop_asked)
+            return (
+                recovery.record(remedy, reconciler.source.current().watchdog, memory, now) if still_applies else memory
+            )
+
+        def carry_out() -> Situation:
+            situation = reconciler.look(amend)
+            if still_applies:
+                doing = "hold: the restart budget is spent" if situation.memory.hold else _DOING[remedy.action]
+                log.warning("%s; going to %s", remedy.text, doing)
+                if remedy.action == "signal" and breach.process and situation.step == "none":
+                    core_files.interrupt(breach.process)
+            return reconciler.converge()
+
+        return carry_out

@@ -1,0 +1,22 @@
+"""Whether the system clock is being kept right."""
+
+import ctypes
+
+_UNSYNCHRONISED_MICROSECONDS = 16_000_000  # where the kernel's estimate stops growing; timedatectl goes by it too
+
+
+class _Timex(ctypes.Structure):
+    _fields_ = (
+        ("modes", ctypes.c_uint),
+        ("offset", ctypes.c_long),
+        ("frequency", ctypes.c_long),
+        ("max_error", ctypes.c_long),
+        ("rest", ctypes.c_char * 256),
+    )
+
+
+def is_synchronised() -> bool | None:
+    timex = _Timex()  # with no mode set, the call only reads
+    if ctypes.CDLL(None).adjtimex(ctypes.byref(timex)) < 0:
+        return None
+    return bool(timex.max_error < _UNSYNCHRONISED_MICROSECONDS)

@@ -1,0 +1,74 @@
+"""The only code that loads NVML. It runs as a process of its own, because a sick driver hangs or segfaults it.
+
+For each line of input (the indexes of cards to leave alone) it writes a JSON line with the count or an error,
+then one for each card. It imports nothing of ours, to stay small.
+"""
+
+import json
+import resource
+import sys
+from collections.abc import Callable
+
+import pynvml
+
+# A card that is off the bus gives either, often already at the lookup of its handle.
+LOST = (pynvml.NVML_ERROR_GPU_IS_LOST, pynvml.NVML_ERROR_UNKNOWN)
+
+
+def say(message: dict[str, object]) -> None:
+    print(json.dumps(message), flush=True)
+
+
+def optional(read: Callable[[], object]) -> object:
+    try:
+        return read()
+    except pynvml.NVMLError as error:
+        if error.value == pynvml.NVML_ERROR_GPU_IS_LOST:
+            raise
+        return None
+
+
+def temperature(handle: object) -> object:
+    try:
+        return pynvml.nvmlDeviceGetTemperatureV(handle, pynvml.NVML_TEMPERATURE_GPU)
+    except pynvml.NVMLError_FunctionNotFound:  # an older driver
+        return pynvml.nvmlDeviceGetTemperature(handle, pynvml.NVML_TEMPERATURE_GPU)
+
+
+def card(index: int) -> dict[str, object]:
+    try:
+        handle = pynvml.nvmlDeviceGetHandleByIndex(index)
+        return {
+            "index": index,
+            "uuid": pynvml.nvmlDeviceGetUUID(handle),
+            # As the kernel writes it: NVML's domain has eight digits.
+            "pci_address": optional(lambda: pynvml.nvmlDeviceGetPciInfo(handle).busId.lower()[-12:]),
+            "name": optional(lambda: pynvml.nvmlDeviceGetName(handle)),
+            "temperature": optional(lambda: temperature(handle)),
+            "power_watts": optional(lambda: pynvml.nvmlDeviceGetPowerUsage(handle) / 1000),
+            "use_percent": optional(lambda: pynvml.nvmlDeviceGetUtilizationRates(handle).gpu),
+            "pids": optional(lambda: [p.pid for p in pynvml.nvmlDeviceGetComputeRunningProcesses(handle)]) or [],
+        }
+    except pynvml.NVMLError as error:
+        return {"index": index, "lost": error.value in LOST}
+
+
+def main() -> None:
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    is_ready = False
+    for line in sys.stdin:
+        try:
+            if not is_ready:
+                pynvml.nvmlInit()
+                is_ready = True
+            count = pynvml.nvmlDeviceGetCount()
+        except pynvml.NVMLError as error:
+            say({"error": error.value})
+            continue
+        say({"count": count})
+        for index in range(count):
+            say({"index": index} if str(index) in line.split() else card(index))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,195 @@
+"""The watchdog's rules: samples in, breaches that have lasted out."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+from fah_lifecycle.config.model import CORE_PREFIX, MIN_GRACE_SECONDS, Watchdog
+from fah_lifecycle.policy.model import CAP_VARIABLE, RECOMMENDED_CAP, Limits, limits_of, saving
+from fah_lifecycle.policy.sample import GpuReading, HostSize, Process, ProcessKey, Sample, Traits
+from fah_lifecycle.policy.trend import Growth, Pace
+from fah_lifecycle.words import length, size, size_range
+
+Kind = Literal[
+    "threads", "rss", "leak", "stall", "cap_pending", "cut_off", "low_memory", "heat", "no_gpu_left", "advice"
+]
+
+_CLIENT_NAME = "fah-client"
+_LARGE_CLIENT_BYTES = 2**30
+_LOADED_BYTES = 5 * 2**29  # what a process with no model is allowed to load before its growth is a trend
+_SETTLED_SECONDS = 300
+
+
+class Breach(Struct, frozen=True):
+    kind: Kind
+    subject: str  # with the kind, tells one breach from another while its figures change
+    text: str
+    process: Process | None = None
+    unit: str = ""
+    from_the_start: bool = False  # the process has been like this since it began
+    needs_bytes: int = 0  # the available memory at which the workload would fit again
+
+
+def memory_floor(settings: Watchdog, host: HostSize) -> int:
+    return max(host.memory_bytes // 20, 2**29) if settings.min_available is None else settings.min_available
+
+
+class _Track:
+    def __init__(self, process: Process, at: float, sustain: float) -> None:
+        self.process = process
+        self.first_seen = at
+        self.growth = Growth(sustain)
+        self.pace = Pace()
+        self.traits: Traits | None = None
+        self.limits = Limits()
+        self.threads_were_fine_at = at
+
+    @property
+    def label(self) -> str:
+        return f"{self.process.name} (pid {self.process.pid})"
+
+    def breach(self, kind: Kind, text: str, topic: str = "") -> Breach:
+        from_the_start = self.threads_were_fine_at - self.first_seen < _SETTLED_SECONDS
+        subject = f"{self.process.pid} {self.process.started} {topic}"
+        unit = self.traits.unit if self.traits else ""
+        return Breach(kind, subject, f"{self.label} {text}", self.process, unit, from_the_start)
+
+
+class Watch:
+    """Follows one run of the workload. It does no I/O and reads no clock."""
+
+    def __init__(self, settings: Watchdog, host: HostSize) -> None:
+        self.settings = settings
+        self._host = host
+        self._floor = memory_floor(settings, host)
+        self._tracks: dict[ProcessKey, _Track] = {}
+        self._since: dict[tuple[Kind, str], float] = {}
+
+    def judge(self, sample: Sample) -> list[Breach]:
+        tracks = self._follow(sample)
+        cores = [track for track in tracks if track.process.name.startswith(CORE_PREFIX)]
+        breaches = [
+            *self._memory(sample, tracks, cores),
+            *self._gpus(sample, cores),
+            *(breach for core in cores for breach in self._core(sample, core)),
+            *self._setup(sample, tracks, cores),
+        ]
+        self._since = {(b.kind, b.subject): self._since.get((b.kind, b.subject), sample.at) for b in breaches}
+        return [b for b in breaches if sample.at - self._since[b.kind, b.subject] >= self.settings.sustain]
+
+    def next_verdict_at(self, after: float) -> float | None:
+        """When a breach that is pending will have lasted long enough."""
+        due = (since + self.settings.sustain for since in self._since.values())
+        return min((at for at in due if at > after), default=None)
+
+    def excuse(self, breach: Breach, until: float) -> None:
+        """Something has been done about it: count again from `until`."""
+        self._since[breach.kind, breach.subject] = until
+
+    def _follow(self, sample: Sample) -> list[_Track]:
+        before, self._tracks = self._tracks, {}
+        for process in sample.processes:
+            key = (process.pid, process.started)
+            track = self._tracks[key] = before.get(key) or _Track(process, sample.at, self.settings.sustain)
+            track.process = process
+            track.growth.add(sample.at, process.rss_bytes)
+            track.pace.add(sample.at, sample.details.progress.get(key))
+            if track.traits is None and (traits := sample.details.traits.get(key)):
+                track.traits = traits
+                track.limits = limits_of(process.name, traits, self.settings, self._host.threads)
+        return list(self._tracks.values())
+
+    def _core(self, sample: Sample, core: _Track) -> Iterator[Breach]:
+        process, limits = core.process, core.limits
+        if limits.threads and process.threads > limits.threads:
+            yield core.breach("threads", f"has {process.threads} threads, over the limit of {limits.threads}")
+        else:
+            core.threads_were_fine_at = sample.at
+        if limits.rss_bytes and process.rss_bytes > limits.rss_bytes:
+            over = f"uses {size(process.rss_bytes)}, over the limit of {size(limits.rss_bytes)}"
+            if limits.rss_is_strict:
+                yield core.breach("rss", over)
+            elif not core.growth.is_flat():
+                yield core.breach("rss", f"{over}, and is still growing")
+            else:
+                yield core.breach("advice", f"{over}, but is not growing: probably a big unit", "big")
+        if stall := core.pace.stall(sample.at, least=max(5 * self.settings.sustain, 5)):
+            usual = f"; a percent took it {length(stall[1])}" if stall[1] is not None else ""
+            yield core.breach("stall", f"has made no progress for {length(stall[0])}{usual}")
+
+    def _memory(self, sample: Sample, tracks: list[_Track], cores: list[_Track]) -> Iterator[Breach]:
+        available, floor = sample.available_bytes, self._floor
+        if available is None or not tracks:
+            return
+        coming = [(self._will_take(track), track) for track in tracks]
+        most, grower = max(coming, key=lambda pair: pair[0])
+        left = f"{size(available)} is available and the floor is {size(floor)}"
+        # Growth is the cause only if it is a fair part of the shortfall; else another program is.
+        if most > max(floor - available, 2**24) and available - sum(taken for taken, _ in coming) < floor:
+            rate = size(grower.growth.rate() * 60)
+            text = f"{grower.label} is growing by {rate} a minute toward the host's limit: {left}"
+            yield Breach("leak", "", text, grower.process)
+        if available < floor and (cores or most):
+            used = sum(track.process.rss_bytes for track in tracks)
+            # A restart gives back what a swollen process holds; it does not need that room again.
+            needed = sum(min(track.process.rss_bytes, _usual(track)[1]) for track in tracks)
+            yield Breach("low_memory", "", f"the host is low on memory: {left}", needs_bytes=floor + min(used, needed))
+
+    def _will_take(self, track: _Track) -> float:
+        """The further memory that it will hold by the time a clean stop could be over."""
+        if not (rate := track.growth.rate()):
+            return 0
+        rss, (low, high) = track.process.rss_bytes, _usual(track)
+        unchecked = rate * (MIN_GRACE_SECONDS + self.settings.sustain)
+        # Every core rises steeply as it loads its unit, and then stops at about its usual size.
+        ceiling = low if track.growth.is_flat() else high
+        return unchecked if rss > high else min(unchecked, max(ceiling - rss, 0))
+
+    def _gpus(self, sample: Sample, cores: list[_Track]) -> Iterator[Breach]:
+        reading, hottest = sample.details.gpus, self.settings.max_temperature
+        for gpu in reading.gpus:
+            if gpu.lost:
+                cure = "The others keep folding where they can. Reboot to bring it back."
+                yield Breach("advice", f"lost {gpu.label}", f"{gpu.label} has left the bus. {cure}")
+            elif gpu.temperature is not None and gpu.temperature > hottest:
+                yield Breach("heat", gpu.label, f"{gpu.label} is at {gpu.temperature} C, over {hottest:g} C")
+        if reading.mismatch:
+            text = "the NVIDIA driver and its library do not match. Running work goes on, but no new core can start."
+            yield Breach("advice", "mismatch", f"{text} Reboot.")
+        elif reading.problem:
+            yield Breach("advice", "unreadable", f"cannot read the GPUs: {reading.problem}")
+        if _all_lost(reading) and all(core.pace.stall(sample.at, 5 * self.settings.sustain) for core in cores):
+            yield Breach("no_gpu_left", "", "every GPU has left the bus")
+        if sample.details.cut_off_from_gpus:
+            yield Breach("cut_off", "", "the container has lost access to the GPUs, as after a systemd reload")
+
+    def _setup(self, sample: Sample, tracks: list[_Track], cores: list[_Track]) -> Iterator[Breach]:
+        settings, uncapped = self.settings, []
+        for core in cores:
+            name = core.process.name
+            if not (model := settings.cores.get(name)):
+                if settings.max_rss or settings.max_threads:
+                    cure = f"Add `{name}:` under watchdog.cores."
+                    yield Breach("advice", name, f"max_rss and max_threads do not apply to {name}. {cure}")
+            elif model.scales_with == "openmm" and core.traits and core.traits.is_known and not core.traits.cap:
+                uncapped.append(model)
+        if uncapped and sample.details.cap_is_pending:
+            yield Breach("cap_pending", "", f"the compose file sets {CAP_VARIABLE}, but the container predates that")
+        elif uncapped and self._host.threads > RECOMMENDED_CAP:
+            saved = size_range(*saving(uncapped[0], self._host.threads, len(uncapped)))
+            text = (
+                f"the cores have no thread cap. Add `- {CAP_VARIABLE}={RECOMMENDED_CAP}` to the workload's environment"
+            )
+            yield Breach("advice", "cap", f"{text} to save {saved}.")
+        for track in tracks:
+            if track.process.name == _CLIENT_NAME and track.process.rss_bytes > _LARGE_CLIENT_BYTES:
+                yield track.breach("advice", f"uses {size(track.process.rss_bytes)}, which suggests a leak", "client")
+
+
+def _usual(track: _Track) -> tuple[int, int]:
+    return track.limits.usual_rss or (_LOADED_BYTES, _LOADED_BYTES)
+
+
+def _all_lost(reading: GpuReading) -> bool:
+    return bool(reading.gpus) and all(gpu.lost for gpu in reading.gpus)
