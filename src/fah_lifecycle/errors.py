@@ -29,3 +29,7 @@ class HostError(FahError):
 
 class DriverMismatch(HostError):
     """The GPU driver was upgraded under a running kernel. Trying again cannot help."""
+
+
+class NotSetUp(HostError):
+    """There is nothing to start yet. That spends no budget, so folding begins as soon as there is."""

@@ -34,6 +34,8 @@ def test_price_and_check(box):
     assert {change["at"][11:16] for change in box.json("fah check")["next"]} == {"00:01", "14:58"}
     box.configure("tariff: ev2a\ntimezone: UTC")
     assert "billed in America/Los_Angeles" in box.run("fah check").stdout
+    box.configure("tariff: ev2a\nschedule: {max_price: 30}")
+    assert "If it is in cents, write 0.3." in box.run("fah plan").stderr
 
 
 def test_status_says_what_why_and_what_next(box):

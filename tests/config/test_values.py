@@ -20,7 +20,7 @@ H = 3600
         (values.time_of_day, 12 * H, ["12pm", "Noon"]),
         (values.time_of_day, 24 * H, ["24:00"]),
         (values.window, Window(0, 22500), ["00:00-06:15", "0:00 \u2013 6:15", "12am to 6:15am", "midnight-6:15"]),
-        (values.window, Window(22 * H, 30 * H), ["22:00-06:00", "10pm\u20146am"]),
+        (values.window, Window(22 * H, 30 * H), ["22:00-06:00", "10pm\u20146am", "10pm-6:00"]),
         (values.window, Window(15 * H, 24 * H), ["15:00-24:00", "3pm-12am", "15:00-00:00"]),
         (
             values.window,
@@ -31,6 +31,9 @@ H = 3600
         (values.weekdays, {4, 5, 6, 0}, ["Fri\u2013Mon"]),
         (values.weekdays, {1, 3}, ["Tues, Thurs."]),
         (values.duration, 90, ["90s", "1m30s", "1.5m", "1 min 30 sec", "90 Seconds"]),
+        (values.size, 6 * 2**30, ["6GiB", "6 gib", "6G", "6144MiB", "6,0Gi"]),
+        (values.size, 6 * 10**9, ["6GB"]),
+        (values.temperature, 85, ["85", "85C", "85 \u00b0C", "185F"]),
         (values.duration, 0, ["0", "0s"]),
         (values.price, 0.3, ["0.30", "$0.30", ".3", "0,30", "0.30/kWh"]),
         (values.price, -0.01, ["-0.01", "\u22120.01"]),
@@ -49,6 +52,11 @@ def test_spellings(parser, expected, spellings):
         (values.time_of_day, "6:60", "no time"),
         (values.window, "9-5pm", "bare number"),
         (values.window, "06:00-06:00", "00:00-24:00"),
+        (values.window, "1:00-5:00pm", "two ways"),
+        (values.window, "1pm-5:00", "two ways"),
+        (values.size, "6", "bare number"),
+        (values.size, "1,024MiB", "not a size"),
+        (values.temperature, "900", "85C"),
         (values.window, "06:00", "not a window"),
         (values.weekdays, "t", "not a day"),
         (values.duration, "90", "90s, 90m or 90h"),
@@ -86,6 +94,11 @@ def test_instants(text, expected):
 @given(st.one_of(st.text(), st.text("0123456789:-.,apmhsd TZ+\u00b2\u0663", max_size=30)))
 def test_any_text_gives_a_value_or_our_own_error(text):
     parsers = (values.time_of_day, values.window, values.weekdays, values.duration, values.price, values.calendar_date)
-    for parser in (*parsers, lambda text: values.instant(f"2027-01-05 {text}", 0, PACIFIC)):
+    for parser in (
+        *parsers,
+        values.size,
+        values.temperature,
+        lambda text: values.instant(f"2027-01-05 {text}", 0, PACIFIC),
+    ):
         with suppress(InputError):
             assert parser(text) is not None

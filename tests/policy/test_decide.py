@@ -94,6 +94,15 @@ def test_a_stop_by_hand_that_is_noticed_late_does_not_cost_the_next_night(foldin
     assert folding.look(OPENS, ending=Ending("by_hand", at("14:00")))[:2] == (True, "schedule")
 
 
+@pytest.mark.parametrize(("last_look", "runs"), [("23:59", True), ("2026-07-16 00:02", False)])
+def test_an_undated_stop_costs_a_window_only_if_it_was_seen_running_in_it(story, last_look, runs):
+    story.runs_since("23:30")
+    story.look("23:30", started_by_hand=True)
+    story.look(last_look)
+    story.ends()
+    assert story.look("2026-07-16 00:05", ending=Ending("by_hand"))[0] == runs
+
+
 def test_a_command_outranks_what_was_done_by_hand_before_it(folding):
     folding.look("10:00:30", order_start)  # `docker stop` is still waiting for the container
     folding.ends()

@@ -118,3 +118,38 @@ def test_an_edited_env_file_and_a_pruned_network_are_both_noticed(host):
     eventually(lambda: host.run("fah-start --scheduled; fah-start").returncode == 0, pause=1)
     assert host.running()
     assert len({event.machine_id for event in host.events()}) == 1
+
+
+def test_a_stop_by_hand_is_not_forgotten_in_a_docker_restart_or_a_shutdown_right_after(folding):
+    host = folding
+    host.sh("docker stop foldingathome; systemctl restart docker; fah-start --scheduled")
+    assert host.status()["cause"] == "manual_stop"
+    host.sh("fah-start; systemctl stop fah-runaway")
+    eventually(lambda: len(host.events("start")) == 2)
+    host.compose("down")
+    host.down()
+    host.up()
+    assert host.status()["cause"] == "manual_stop"
+
+
+def test_a_machine_id_that_is_written_late_is_kept_too(host):
+    host.write(COMPOSE, FLEET_COMPOSE + "    entrypoint: [/bin/sh, -c, 'sleep 2; exec /bin/fah-client']\n")
+    host.open_window()
+    host.sh("fah install")
+    eventually(lambda: host.run(f"test -s {STATE}/machine-id").returncode == 0)
+    host.compose("down")
+    host.sh("fah-start")
+    first, second = eventually(lambda: len(starts := host.events("start")) == 2 and starts)
+    assert first.machine_id == second.machine_id
+
+
+def test_a_start_by_hand_just_after_docker_starts_is_a_forced_run_and_a_pause_is_shown(host):
+    host.write(COMPOSE, FLEET_COMPOSE.replace("restart: no", "restart: unless-stopped"))
+    host.closed_window()
+    host.sh("fah-start --force; fah-stop; systemctl stop docker.service")
+    assert host.status()["running"] is None
+    assert host.unit("docker") == "inactive"
+    host.sh("systemctl start docker; docker start foldingathome; docker pause foldingathome")
+    status = host.status()
+    assert status["cause"] == "forced"
+    assert "docker unpause foldingathome" in status["warnings"][0]

@@ -103,3 +103,13 @@ def test_a_container_that_dies_at_once_is_not_restarted_without_end(host):
     eventually(lambda: len(json.loads(host.sh(f"cat {STATE}/state.json"))["retries"]["restarts"]) == 3)
     assert host.status()["reason"] == "waiting to try again: the container exited with code 7"
     stays(lambda: len(host.events("start")) == 3, 3)
+
+
+def test_a_compose_file_that_is_not_there_yet_spends_no_budget(host):
+    host.open_window()
+    host.sh(f"rm {COMPOSE}")
+    assert "there is no compose file" in host.run("fah install").stderr
+    eventually(lambda: host.status()["cause"] == "retry")
+    assert json.loads(host.sh(f"cat {STATE}/state.json"))["retries"]["failed_starts"] == 0
+    host.write(COMPOSE, FLEET_COMPOSE)
+    eventually(host.running)

@@ -63,6 +63,11 @@ def parsed(option: str, parser: Callable[..., T], *arguments: object) -> T:
         raise InputError(f"{option}: {error.cause}", error.cure) from None
 
 
+def print_warnings(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        click.echo(f"warning: {warning}", err=True)
+
+
 def print_json(value: object) -> None:
     click.echo(msgspec.json.format(msgspec.json.encode(value)).decode())
 

@@ -145,6 +145,8 @@ def _run(source: ConfigSource, amend: Amendment | None, *, as_json: bool, dry_ru
         from fah_lifecycle.control.survey import survey
 
         print_json(survey(reconciler, situation))
-    elif situation.running is not None or not situation.decision.run:
+    elif situation.running is not None or not (situation.decision.run or reconciler.store.problem):
         click.echo(intention(situation) if dry_run else headline(situation))
+    if situation.running is False and situation.decision.cause == "hold" and reconciler.store.problem:
+        raise HostError("stopped, but the hold could not be saved", "Mend that, and run this again.")
     return situation

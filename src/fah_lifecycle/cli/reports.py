@@ -13,8 +13,10 @@ from fah_lifecycle.cli.common import (
     parsed,
     print_json,
     print_rows,
+    print_warnings,
 )
 from fah_lifecycle.config import values
+from fah_lifecycle.config.doubts import schedule_doubts
 from fah_lifecycle.report.plan import plan_lines, plan_report
 from fah_lifecycle.report.schedule import check_report, check_rows, price_line, price_report
 from fah_lifecycle.schedule.wallclock import local_days
@@ -47,6 +49,7 @@ def plan(first: str, days: int, config_path: Path, as_json: bool) -> None:
     """Draw when the schedule folds. Holds and forced runs are not shown."""
     schedule = open_config(config_path).strict().schedule
     span = local_days(parsed("--from", values.day, first, time.time(), schedule.zone), days, schedule.zone)
+    print_warnings(schedule_doubts(schedule, time.time()))
     if as_json:
         print_json(plan_report(schedule, span))
     else:

@@ -14,11 +14,13 @@ from fah_lifecycle.cli.common import (
     open_config,
     parsed,
     print_rows,
+    print_warnings,
 )
 from fah_lifecycle.cli.logs import show_log
 from fah_lifecycle.config import values
+from fah_lifecycle.config.doubts import doubts
 from fah_lifecycle.config.model import DEFAULT_COMPOSE, DEFAULT_CONFIG
-from fah_lifecycle.control.init import init_changes
+from fah_lifecycle.control.init import TOKEN_FILE, init_changes
 from fah_lifecycle.control.install import install_changes, require_root_and_systemd, uninstall_changes
 from fah_lifecycle.control.reconcile import Reconciler
 from fah_lifecycle.report.schedule import check_rows
@@ -57,6 +59,10 @@ def init(
     make_changes(changes, dry_run=dry_run, as_json=as_json)
     if not as_json:
         print_rows(check_rows(config, time.time()))
+        if compose is not None:
+            print_rows(
+                [("To do", f"put your account token in {TOKEN_FILE}; if it is folding, then fah-stop and fah-start")]
+            )
 
 
 @click.command(cls=Command)
@@ -71,6 +77,7 @@ def install(config_path: Path, as_json: bool, dry_run: bool) -> None:
     if not dry_run:
         require_root_and_systemd()
     make_changes(install_changes(Reconciler(source, read_only=dry_run)), dry_run=dry_run, as_json=as_json)
+    print_warnings(doubts(source.current(), time.time()))
     if str(source.path) != DEFAULT_CONFIG:
         click.echo(f"The units read {source.path}. Give the commands the same with --config or FAH_CONFIG.", err=True)
 

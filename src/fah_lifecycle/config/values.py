@@ -80,7 +80,12 @@ def window(text: str) -> Window:
             "Write it like 00:00-06:15 or Mon-Fri 22:00-06:00, and several as a list.",
         )
     days = match[1] or match[4]
-    return window_between(time_of_day(match[2]), time_of_day(match[3]), weekdays(days) if days else EVERY_DAY)
+    start, end = time_of_day(match[2]), time_of_day(match[3])
+    halved = [bool(re.search("[ap]", side)) for side in (match[2], match[3])]
+    bare = [bool(re.fullmatch(r"(?:[1-9]|1[01])[:.h][\d:]+", side)) for side in (match[2], match[3])]
+    if (bare[0] and halved[1] and start + 12 * HOUR < end) or (halved[0] and bare[1] and end < start < end + 12 * HOUR):
+        raise InputError(f"{quoted(text)} can be read two ways", "Give am or pm on both sides, or on neither.")
+    return window_between(start, end, weekdays(days) if days else EVERY_DAY)
 
 
 def weekdays(text: str) -> frozenset[int]:

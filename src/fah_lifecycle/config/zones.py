@@ -8,6 +8,14 @@ from fah_lifecycle.errors import InputError
 from fah_lifecycle.words import quoted, suggest
 
 _LOCALTIME = Path("/etc/localtime")
+_ABBREVIATED = {
+    "America/Los_Angeles": "pst pdt pt pacific",
+    "America/Denver": "mdt mt mountain",
+    "America/Chicago": "cst cdt ct central",
+    "America/New_York": "edt et eastern",
+    "Europe/London": "bst uk",
+    "Europe/Berlin": "cest",
+}
 
 
 def _exact(name: str) -> ZoneInfo | None:
@@ -25,7 +33,8 @@ def zone_named(text: str) -> ZoneInfo:
     for name in names:
         if name.lower() == wanted:
             return ZoneInfo(name)
-    by_city = [name for name in names if name.lower().endswith(f"/{wanted}")]
+    by_city = [name for name, short in _ABBREVIATED.items() if wanted in short.split()]
+    by_city += [name for name in names if name.lower().endswith(f"/{wanted}")]
     cure = f"Did you mean {by_city[0]}?" if by_city else suggest(wanted, names)
     if not cure.startswith("Did"):
         cure = "Use a name like America/Los_Angeles; `timedatectl list-timezones` prints them."

@@ -96,7 +96,7 @@ class Daemon:
         except PermissionError:
             raise HostError(f"no permission to write to {state_dir}", "Use sudo, or set state_dir.") from None
         except OSError as error:  # a full disk must not keep the schedule from being kept
-            log.warning("cannot open the status socket in %s: %s", state_dir, error.strerror)
+            log.warning("cannot write to %s (%s), so `fah status` will not find the daemon", state_dir, error.strerror)
             return
         stack.callback(server.shutdown, socket.SHUT_RDWR)
         in_background(lambda: channel.serve(server, lambda question: self._answer(reconciler, question)))

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from fah_lifecycle.config.doubts import schedule_doubts
 from fah_lifecycle.config.model import CommandSpec, ComposeSpec
 from fah_lifecycle.control.reconcile import Reconciler
 from fah_lifecycle.control.source import ConfigSource
@@ -14,7 +15,6 @@ from fah_lifecycle.host.compose_file import ComposeFile
 from fah_lifecycle.policy.compose_advice import Finding, review_service
 from fah_lifecycle.policy.sample import GpuReading
 from fah_lifecycle.policy.situation import Situation
-from fah_lifecycle.report.schedule import check_report
 
 
 def _problem(check: str, error: FahError) -> Finding:
@@ -32,7 +32,7 @@ def examine(source: ConfigSource) -> Iterator[Finding]:
     reconciler = Reconciler(source, read_only=True)
     situation, gpus = reconciler.peek(), nvml.read_once()
     yield _problem("config", source.problem) if source.problem else Finding("config", "ok", f"{source.path} is good")
-    yield from (_split("config", warning) for warning in check_report(config, situation.now)["warnings"])
+    yield from (_split("config", warning) for warning in schedule_doubts(config.schedule, situation.now))
     yield from _workload(reconciler, situation, gpus)
     yield from _gpus(gpus)
     yield from _keepers(reconciler, situation)

@@ -6,7 +6,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from fah_lifecycle.config.model import (
-    DEFAULT_DOCKER_HOST,
     CommandSpec,
     ComposeSpec,
     Config,
@@ -52,7 +51,10 @@ class Observer:
             case ComposeSpec():
                 from fah_lifecycle.host.compose import ComposeWorkload
 
-                return ComposeWorkload(spec, self._state_dir, read_only=self._read_only)
+                may_wake = not (self._polling or self._read_only)
+                return ComposeWorkload(
+                    spec, self._state_dir, self.systemd, read_only=self._read_only, may_wake=may_wake
+                )
 
     def observe(self, config: Config, memory: Memory) -> Observation:
         seen = memory.seen if memory.boot_id == procs.boot_id() else None
@@ -72,13 +74,12 @@ class Observer:
         workload = self.workload(spec)
         by_hand, ending = False, None
         try:
-            self._let_docker_rest(spec)
             sighting = workload.look(seen)
             if is_foreign_start(memory if same_boot else Memory(), sighting):
                 by_hand = not workload.started_by_policy(sighting) and self._is_after_boot(sighting, memory)
             if seen and is_foreign_ending(memory, spec, sighting):
                 ending = workload.ending(seen, sighting)
-                if not isinstance(spec, CommandSpec) and self._is_shutting_down():
+                if not isinstance(spec, CommandSpec) and self._is_part_of_shutdown(ending):
                     ending = Ending("interrupted")
         except HostError as error:
             sighting = Sighting(running=None, problem=str(error))
@@ -94,20 +95,6 @@ class Observer:
             ending=ending,
         )
 
-    def _let_docker_rest(self, spec: WorkloadSpec) -> None:
-        """Any call on docker.socket starts dockerd, so a poll would undo `systemctl stop docker`."""
-        is_system_docker = isinstance(spec, ComposeSpec) and spec.docker_host == DEFAULT_DOCKER_HOST
-        if not (self._polling and is_system_docker and has_systemd()):
-            return
-        was_stopped = False
-        with suppress(HostError):
-            unit = self.systemd.state("docker.service")
-            was_stopped = unit.active == "deactivating" or (
-                unit.active == "inactive" and self.systemd.properties(unit, "Unit", "InactiveEnterTimestamp") != [0]
-            )
-        if was_stopped:
-            raise HostError("Docker is not running: it was stopped", "Run `sudo systemctl start docker`.")
-
     def _is_after_boot(self, sighting: Sighting, memory: Memory) -> bool:
         if has_systemd():
             with suppress(HostError):
@@ -115,7 +102,8 @@ class Observer:
                 return finished is not None and sighting.started_at > finished
         return memory.boot_id in ("", procs.boot_id())
 
-    def _is_shutting_down(self) -> bool:
+    def _is_part_of_shutdown(self, ending: Ending) -> bool:
         with suppress(HostError):
-            return has_systemd() and self.systemd.is_shutting_down()
+            began = self.systemd.shutdown_began_at() if has_systemd() else None
+            return began is not None and (ending.at is None or ending.at >= began)
         return False

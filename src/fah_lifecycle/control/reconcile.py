@@ -18,10 +18,10 @@ from fah_lifecycle.control.driver import PROBE_SECONDS, await_driver
 from fah_lifecycle.control.observer import Observer
 from fah_lifecycle.control.source import ConfigSource
 from fah_lifecycle.control.store import Store
-from fah_lifecycle.errors import DriverMismatch, HostError
+from fah_lifecycle.errors import DriverMismatch, HostError, NotSetUp
 from fah_lifecycle.host import procs
 from fah_lifecycle.policy import budget
-from fah_lifecycle.policy.learn import LAUNCH_SECONDS, is_foreign_start
+from fah_lifecycle.policy.learn import LAUNCH_SECONDS
 from fah_lifecycle.policy.memory import Lease, Memory, Pause
 from fah_lifecycle.policy.situation import Amendment, Situation, assess
 from fah_lifecycle.words import iso, length
@@ -80,8 +80,6 @@ class Reconciler:
             if self.store.commit(before, claim(situation) if claim else situation.memory):
                 if (ending := situation.observation.ending) and ending.kind == "crashed":
                     log.warning("%s", ending.detail)
-                if situation.step == "none" and is_foreign_start(before, situation.observation.sighting):
-                    self.keep_identity(situation)
                 return situation
 
     def converge(self, amend: Amendment | None = None) -> Situation:
@@ -92,6 +90,8 @@ class Reconciler:
             situation, amend = self.look(amend, self._claim), None
             match situation.step:
                 case "none":
+                    if situation.running:
+                        self.keep_identity(situation)
                     return situation
                 case "wait" | "look":
                     time.sleep(_POLL_SECONDS)
@@ -170,12 +170,14 @@ class Reconciler:
             except HostError as error:
                 self._record_failed_start(error, is_counted=is_counted)
                 raise
-            self.keep_identity(self.look())
+            self.look()  # while the lease still keeps others from taking a quick death for no start at all
 
     def _record_failed_start(self, error: HostError, *, is_counted: bool) -> None:
         now = self.clock()
 
         def record(memory: Memory) -> Memory:
+            if isinstance(error, NotSetUp):
+                return budget.explain_start(memory, now, str(error))
             memory = replace(memory if is_counted else budget.count_start(memory, now), launched_at=None)
             if isinstance(error, DriverMismatch):
                 return replace(memory, pause=Pause(error.cause))

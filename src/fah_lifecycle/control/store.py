@@ -4,6 +4,7 @@ It is kept twice. state.json is replaced whole, so a power cut cannot tear it. T
 place, in blocks that it already owns, so a full disk cannot refuse it. The higher revision counts.
 """
 
+import errno
 import fcntl
 import os
 import time
@@ -19,6 +20,10 @@ from fah_lifecycle.policy.memory import Memory
 
 _MIRROR_BYTES = 32768
 _LOCK_SECONDS = 5  # it is held for one read and one write; any longer and its holder is frozen
+_CURES = {
+    errno.EACCES: "Use sudo, or join the docker group.",
+    errno.EROFS: "If state_dir has changed, run `sudo fah install` to let the units write there.",
+}
 _decoder = msgspec.json.Decoder(Memory)
 
 
@@ -69,9 +74,7 @@ class Store:
             except OSError as error:
                 # Control goes on: this process at least remembers.
                 self._unsaved = (stored.revision, changed)
-                cure = (
-                    "Use sudo, or join the docker group." if isinstance(error, PermissionError) else "Check the disk."
-                )
+                cure = _CURES.get(error.errno or 0, "Check the disk.")
                 self.problem = f"cannot save to {self.directory} ({error.strerror}), so orders will not last. {cure}"
             return changed
 

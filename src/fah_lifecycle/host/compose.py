@@ -14,8 +14,10 @@ from fah_lifecycle.config.model import MIN_GRACE_SECONDS, ComposeSpec
 from fah_lifecycle.errors import HostError, InputError
 from fah_lifecycle.host import files, procs
 from fah_lifecycle.host.compose_file import CREATE_SECONDS, READ_SECONDS, ComposeFile, Service
+from fah_lifecycle.host.docker_service import DockerService
 from fah_lifecycle.host.engine import Details, Engine
 from fah_lifecycle.host.machine_id import MachineId
+from fah_lifecycle.host.systemd import Systemd
 from fah_lifecycle.host.workload import Progress, Workload
 from fah_lifecycle.policy.memory import Seen
 from fah_lifecycle.policy.model import CAP_VARIABLE
@@ -25,7 +27,8 @@ log = logging.getLogger(__name__)
 
 DEFAULT_CONTAINER = "foldingathome"
 _LABEL = "com.docker.compose."
-_RESTORE_SECONDS = 30  # dockerd has applied its restart policies by then
+_RESTORE_SECONDS = 30  # for dockerd to apply its restart policies, where systemd cannot tell us
+_SETTLED_SECONDS = 60  # an image may write its machine id some time after it starts
 _SIGNALLED_EXITS = (0, 130, 137, 143)
 
 
@@ -42,8 +45,24 @@ def _has_run(container: Details) -> bool:
     return _instant(container["State"]["StartedAt"]) != 0
 
 
+def _oddities(container: Details) -> tuple[str, ...]:
+    """What Docker calls running, but is not folding."""
+    if container["State"]["Paused"]:
+        return (f"the container is paused. Run `docker unpause {container['Name'].lstrip('/')}`.",)
+    if container["State"]["Running"] and (count := container["RestartCount"]):
+        cure = 'See `docker logs`, and set `restart: "no"` so that a crash loop ends in a hold.'
+        return (f"the container has died and been restarted by Docker {count} time(s). {cure}",)
+    return ()
+
+
 class ComposeWorkload(Workload):
-    def __init__(self, spec: ComposeSpec, state_dir: Path, *, read_only: bool) -> None:
+    def __init__(
+        self, spec: ComposeSpec, state_dir: Path, systemd: Systemd, *, read_only: bool, may_wake: bool
+    ) -> None:
+        """Any call on docker.socket starts dockerd. Without `may_wake`, a look leaves a stopped one be."""
+        self._may_wake = may_wake
+        self._service = DockerService(systemd, spec.docker_host)
+        self._identity_kept_for = ""
         self.prepare_seconds = spec.pull_timeout + READ_SECONDS + CREATE_SECONDS
         self._spec = spec
         self._engine = Engine(spec.docker_host)
@@ -74,6 +93,8 @@ class ComposeWorkload(Workload):
         return os.path.realpath(self._spec.file) in map(os.path.realpath, made_from)
 
     def look(self, seen: Seen | None) -> Sighting:
+        if not self._may_wake and self._service.was_stopped():
+            raise HostError("Docker is not running: it was stopped", "Run `sudo systemctl start docker`.")
         # The usual case needs no compose file, so a broken one cannot hold up a stop.
         container = self._engine.inspect(_container_of(seen.run_id)) if seen and seen.running else None
         if not container or not container["State"]["Running"]:
@@ -87,6 +108,7 @@ class ComposeWorkload(Workload):
             started_at=_instant(state["StartedAt"]),
             pid=state["Pid"] or None,
             cgroup=procs.cgroup_named(state["Pid"], container["Id"]) if state["Pid"] else None,
+            warnings=_oddities(container),
             is_frozen=state["Paused"],
             grace_seconds=max(MIN_GRACE_SECONDS, container["Config"].get("StopTimeout") or 0),
         )
@@ -99,7 +121,7 @@ class ComposeWorkload(Workload):
         return (
             container["HostConfig"]["RestartPolicy"]["Name"] not in ("", "no")
             and _instant(container["Created"]) < engine_started
-            and sighting.started_at < engine_started + _RESTORE_SECONDS
+            and sighting.started_at < (self._service.ready_at() or engine_started + _RESTORE_SECONDS)
         )
 
     def ending(self, seen: Seen, sighting: Sighting) -> Ending:
@@ -115,9 +137,10 @@ class ComposeWorkload(Workload):
             return Ending("by_hand", min(kills))
         state = container["State"]
         if not any(action == "die" for action, _ in events):
-            if (self._engine.started_at() or math.inf) > run.started_at:
+            engine_restarted = (self._engine.started_at() or math.inf) > run.started_at
+            if engine_restarted and ended_at >= (self._service.last_went_down_at() or 0):
                 return Ending("interrupted")
-            # A busy host has pushed the events out, which leaves the exit code.
+            # A later restart or a busy host has wiped the events, which leaves the exit code.
             if state["ExitCode"] in _SIGNALLED_EXITS and not state["OOMKilled"]:
                 return Ending("by_hand", ended_at)
         how = "ran out of memory" if state["OOMKilled"] else f"exited with code {state['ExitCode']}"
@@ -213,5 +236,7 @@ class ComposeWorkload(Workload):
         return "Failed to initialize NVML: Unknown Error" in output
 
     def keep_identity(self, sighting: Sighting) -> None:
-        if sighting.run_id:
+        if sighting.run_id not in ("", self._identity_kept_for):
             self._machine_id.save(_container_of(sighting.run_id))
+            if time.time() - sighting.started_at > _SETTLED_SECONDS:
+                self._identity_kept_for = sighting.run_id

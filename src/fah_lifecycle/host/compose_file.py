@@ -13,8 +13,9 @@ from typing import Any
 
 import msgspec
 
+from fah_lifecycle.config.doubts import missing_compose_file
 from fah_lifecycle.config.model import ComposeSpec
-from fah_lifecycle.errors import HostError
+from fah_lifecycle.errors import HostError, NotSetUp
 from fah_lifecycle.host import files, procs
 from fah_lifecycle.host.deadline import in_background
 from fah_lifecycle.host.redact import redact
@@ -85,9 +86,8 @@ class ComposeFile:
 
     def model(self) -> dict[str, Any]:
         """The whole file as Compose understands it, secrets included."""
-        if not os.access(self._path, os.F_OK):
-            cure = "Write one with `fah init --compose`, or set workload.compose."
-            raise HostError(f"there is no compose file at {self._path}", cure)
+        if missing := missing_compose_file(self._spec):
+            raise NotSetUp(*missing)
         try:
             return dict(json.loads(self._run("config", "--format", "json", seconds=READ_SECONDS)))
         except ValueError:

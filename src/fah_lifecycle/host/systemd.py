@@ -59,6 +59,10 @@ class Systemd:
         interface = f"{SYSTEMD}.{kind}"
         return [self._bus.call(unit.path, _PROPERTIES, "Get", "ss", interface, name)[0] for name in names]
 
+    def timestamp(self, unit: str, name: str) -> float | None:
+        """None if it has not happened, or systemd has forgotten an inactive unit that nothing refers to."""
+        return self.properties(self.state(unit), "Unit", name)[0] / 1e6 or None
+
     def ask(self, verb: Literal["Start", "Stop", "Restart", "Reload"], name: str) -> None:
         """Only queues a job: `settle` tells how it went."""
         self._manager(f"{verb}Unit", "ss", name, "replace")
@@ -100,6 +104,12 @@ class Systemd:
 
     def is_shutting_down(self) -> bool:
         return bool(self._manager_property("SystemState") == "stopping")
+
+    def shutdown_began_at(self) -> float | None:
+        """None if the host is staying up."""
+        if not self.is_shutting_down():
+            return None
+        return self.timestamp("multi-user.target", "ActiveExitTimestamp") or time.time()  # among the first to stop
 
     def boot_finished_at(self) -> float | None:
         return self._manager_property("FinishTimestamp") / 1e6 or None

@@ -49,10 +49,13 @@ class UnitWorkload(Workload):
         return self._service("NRestarts") != 0  # a start by hand resets the count
 
     def ending(self, seen: Seen, sighting: Sighting) -> Ending:
-        result = self._service("Result")
-        if result in ("success", "timeout"):  # timeout: it was asked to stop, and took too long
-            return Ending("by_hand")
-        return Ending("crashed", detail=f"{self._name} failed ({result})")
+        # systemd keeps no record of who ended a unit, only of how. "timeout": it was asked, and took too long.
+        result, at = self._service("Result"), self._systemd.timestamp(self._name, "ActiveExitTimestamp")
+        if result in ("success", "timeout") or (
+            result == "exit-code" and self._service("ExecMainStatus") in (130, 143)
+        ):
+            return Ending("by_hand", at)
+        return Ending("crashed", at, f"{self._name} failed ({result})")
 
     def prepare(self, progress: Progress, *, recreate: bool) -> list[str]:
         unit = self._systemd.state(self._name)

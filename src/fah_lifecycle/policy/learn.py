@@ -69,6 +69,9 @@ def _see_workload(config: Config, now: float, observation: Observation, memory: 
         memory = order_start(memory, sighting.started_at, until, by_hand=True)
     if foreign_ending and observation.ending:
         memory = _ended(config, now, observation.ending, memory)
+    confirmed_at = seen.confirmed_at if seen and not is_new_run else now
+    if sighting.running and _has_opened_since(config, confirmed_at, now):
+        confirmed_at = now
     return replace(
         memory,
         seen=Seen(
@@ -76,18 +79,28 @@ def _see_workload(config: Config, now: float, observation: Observation, memory: 
             running=sighting.running,
             run_id=sighting.run_id or (seen.run_id if seen else ""),
             started_at=sighting.started_at,
+            confirmed_at=confirmed_at,
             stop_asked=bool(seen and seen.stop_asked and sighting.running and not is_new_run),
         ),
     )
 
 
 def _ended(config: Config, now: float, ending: Ending, memory: Memory) -> Memory:
-    at = now if ending.at is None else ending.at
+    at = ending.at
+    if at is None:
+        # Dating it now would let a stop from before this window cost the whole of it.
+        last = memory.seen.confirmed_at if memory.seen else now
+        at = last if ending.kind == "by_hand" and _has_opened_since(config, last, now) else now
     if ending.kind == "crashed":
         return budget.count_restart(memory, at, ending.detail, config.watchdog)
     if ending.kind == "by_hand" and _is_latest_word(memory, at, now):
         return order_stop(memory, at, by_hand=True)
     return memory
+
+
+def _has_opened_since(config: Config, since: float, now: float) -> bool:
+    opening = config.schedule.next_opening(since)
+    return opening is not None and opening <= now
 
 
 def _is_latest_word(memory: Memory, at: float, now: float) -> bool:
@@ -107,7 +120,7 @@ def _drop_lapsed(config: Config, now: float, observation: Observation, memory: M
 
     order, leaving, rebooted_at = memory.order, memory.leaving, memory.rebooted_at
     if rebooted_at is not None and config.usable:
-        if config.on_boot == "resume" or passed(config.schedule.next_opening(rebooted_at)):
+        if config.on_boot == "resume" or _has_opened_since(config, rebooted_at, now):
             rebooted_at = None
         elif order and order.run and order.since < rebooted_at:
             order = None

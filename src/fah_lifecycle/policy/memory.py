@@ -45,6 +45,7 @@ class Seen(Struct, frozen=True):
     running: bool
     run_id: str = ""
     started_at: float = 0
+    confirmed_at: float = 0  # when it was seen running; renewed only once a window has opened since
     stop_asked: bool = False  # by us, so its end is no news
 
 

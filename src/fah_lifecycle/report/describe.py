@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import asdict
 
+from fah_lifecycle.config.doubts import doubts
 from fah_lifecycle.policy.budget import RESTART_PERIOD
 from fah_lifecycle.policy.model import Limits
 from fah_lifecycle.policy.sample import Gpu, Process, Traits
@@ -38,7 +39,7 @@ def describe(
     observation, sighting = situation.observation, situation.observation.sighting
     rate = schedule.rate_at(situation.now)
     busy = "; a stop is under way" if memory.stopping else "; a start is under way" if memory.starting else ""
-    own = [sighting.problem, *sighting.warnings, *memory.notes.values()]
+    own = [sighting.problem, *sighting.warnings, *memory.notes.values(), *doubts(situation.config, situation.now)]
     if recent := [at for at in memory.retries.restarts if situation.now - at < RESTART_PERIOD and not memory.hold]:
         spent = f"{len(recent)} of {situation.config.watchdog.max_restarts} restarts are spent"
         own.append(f"{spent}; the last was {moment(recent[-1], situation.now, schedule.zone)}: {memory.retries.why}")

@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Any
 
+from fah_lifecycle.config.doubts import doubts
 from fah_lifecycle.config.model import CommandSpec, ComposeSpec, Config, UnitSpec, WorkloadSpec
 from fah_lifecycle.schedule.plan import Schedule
 from fah_lifecycle.words import iso, moment
@@ -34,12 +35,6 @@ def upcoming(schedule: Schedule, now: float, count: int) -> list[tuple[bool, flo
 
 def check_report(config: Config, now: float) -> dict[str, Any]:
     schedule, tariff = config.schedule, config.schedule.tariff
-    warnings = []
-    if tariff and tariff.timezone != zone_name(schedule):
-        warnings.append(
-            f"{tariff.title} is billed in {tariff.timezone}, but its hours are read in {zone_name(schedule)}. "
-            "Remove `timezone` unless you mean that."
-        )
     return {
         "timezone": zone_name(schedule),
         "tariff": tariff.name if tariff else None,
@@ -50,7 +45,7 @@ def check_report(config: Config, now: float) -> dict[str, Any]:
             {"action": "start" if opens else "stop", "at": iso(at, schedule.zone)}
             for opens, at in upcoming(schedule, now, 4)
         ],
-        "warnings": warnings,
+        "warnings": doubts(config, now),
     }
 
 
