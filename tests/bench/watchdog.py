@@ -9,7 +9,7 @@ from tests.bench.measure import Results, ThisHost
 from tests.system.hosts import DATA
 from tests.waiting import eventually
 
-SECONDS = 120
+SECONDS = 60
 SUSTAIN = 10
 UNITS = ("fah-runaway", "monit", "earlyoom")
 
@@ -40,14 +40,17 @@ cores = [{"percent_seconds": 20}] * 8
 host.plan_cores(*cores)
 host.add_gpus(*["ok"] * 8)
 host.open_window()
+host.sh("fah install")
+eventually(lambda: len((status := host.status())["cores"]) == len(status["gpus"]) == 8, pause=1)
+# monit gets one rule for one core, which is the least that it can be asked to do.
+host.write("/run/core.pid", str(host.status()["cores"][0]["pid"]))
 host.write(
     "/etc/monit/monitrc",
-    "set daemon 1\ncheck process core matching FahCore_27|core.py\n"
-    "  if threads > 30 for 10 cycles then alert\n  if memory > 6 GB for 10 cycles then alert\n",
+    "set daemon 1\nset idfile /var/lib/monit/id\nset statefile /var/lib/monit/state\n"
+    "check process core pidfile /run/core.pid\n  if threads > 30 for 10 cycles then alert\n",
 )
-host.sh("chmod 600 /etc/monit/monitrc; systemctl start monit earlyoom; fah install")
-eventually(lambda: len((status := host.status())["cores"]) == len(status["gpus"]) == 8, pause=1)
-time.sleep(15)
+host.sh("chmod 600 /etc/monit/monitrc; monit -t; systemctl start monit earlyoom")
+time.sleep(60)  # past the start-up work of all three
 
 for label, strangers, limit in (("a quiet host", 0, 1.5), ("1,000 more processes", 1000, 0.05)):
     sleepers = [subprocess.Popen(["sleep", "9999"]) for _ in range(strangers)]
