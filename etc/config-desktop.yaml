@@ -4,3 +4,12 @@ tariff: pge-ev2-a
 
 schedule:
   windows: ["00:00-06:15"]
+  # Stop just after a checkpoint rather than at a fixed minute, and take no new unit when one would earn
+  # more if it waited for the next window. `fah simulate` shows what these gain.
+  stop_at: checkpoint
+  finish: auto
+  # wake: yes          # from suspend, when the window opens
+
+# give_way:
+#   gpu: yes           # while another program uses the GPU
+#   programs: [steam]  # while one of these runs

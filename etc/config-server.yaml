@@ -1,3 +1,9 @@
 # A dedicated server: fold through the tariff's cheapest period.
 # After an edit, `fah check` shows what it means and `sudo fah install` updates the timers.
 tariff: pge-ev2-a
+
+schedule:
+  # Stop just after a checkpoint rather than at a fixed minute, and take no new unit when one would earn
+  # more if it waited for the next window. `fah simulate` shows what these gain.
+  stop_at: checkpoint
+  finish: auto

@@ -1,4 +1,4 @@
-# What each kind of core is expected to use. Add or replace rows under `watchdog.cores` in the config.
+# What each kind of core is expected to use. Add or change rows under `watchdog.cores` in the config.
 #
 # T is OPENMM_CPU_THREADS as the process has it, else the host's logical CPUs (`scales_with: openmm`),
 # or the number after -np on its command line (`scales_with: np`).

@@ -5,7 +5,6 @@ import sys
 from tests.system import hosts
 
 BENCHMARKS = ("commands", "watchdog", "month")
-AS_INSTALLED = "PATH=$PATH:/opt/venv/bin $(sed -n 's/^Environment=MALLOC/MALLOC/p' units/fah-runaway.service)"
 
 
 def main(names):
@@ -16,7 +15,7 @@ def main(names):
     for name in names or BENCHMARKS:
         host = hosts.Host.fresh("bench")
         try:
-            script = f"cd {hosts.SHARE}/checkout; env {AS_INSTALLED} /opt/venv/bin/python -Bm tests.bench.{name}"
+            script = f"cd {hosts.SHARE}/checkout; PATH=$PATH:/opt/venv/bin /opt/venv/bin/python -Bm tests.bench.{name}"
             missed |= hosts.testhost("exec", host.name, "sh", "-c", script, check=False).returncode != 0
         finally:
             host.remove()

@@ -57,7 +57,7 @@ def test_a_spike_and_a_stranger_of_the_same_name_are_left_alone(box):
 
 
 def test_a_large_flat_core_only_warns_until_max_rss_is_set(box):
-    small_model = "cores: {FahCore_27: {threads: 4T+8, rss_base: 40MiB}}"
+    small_model = "cores: {FahCore_27: {rss_base: 40MiB, rss_per_t: 0}}"
     guard(box, {"mib": 100}, watchdog=small_model)
     warns(box, "probably a big unit")
     assert history(box) == ["client started"]

@@ -31,6 +31,7 @@ GOOD = {
         ({"environment": ENVIRONMENT | {"NVIDIA_VISIBLE_DEVICES": "0"}}, ["gpu_reservation"]),
         ({"environment": {"OPENMM_CPU_THREADS": None}}, ["pci_order", "thread_cap"]),
         ({"environment": ENVIRONMENT | {"TZ": "Etc/UTC"}}, ["timezone"]),
+        ({"environment": ENVIRONMENT | {"TZ": "US/Pacific"}}, []),
         ({"stop_grace_period": None}, ["grace"]),
         ({"restart": "unless-stopped"}, ["restart"]),
         ({"deploy": GOOD["deploy"] | {"restart_policy": {"condition": "any"}}}, ["restart"]),
@@ -39,6 +40,6 @@ GOOD = {
     ],
 )
 def test_each_fault_is_found_alone_and_has_a_fix(change, expected):
-    findings = [f for f in review_service(GOOD | change, config_of("tariff: ev2a"), 32, 2) if f.level != "ok"]
+    findings = [f for f in review_service(GOOD | change, config_of("tariff: ev2a"), 32, 2, 1.8e9) if f.level != "ok"]
     assert [finding.check for finding in findings] == expected
     assert all(finding.fix for finding in findings)

@@ -1,10 +1,11 @@
 import pytest
+from msgspec.structs import replace
 
 from fah_lifecycle.policy import recovery
-from fah_lifecycle.policy.memory import Memory
+from fah_lifecycle.policy.memory import Memory, Seen
 from fah_lifecycle.policy.orders import order_start
 from fah_lifecycle.policy.rules import Breach
-from fah_lifecycle.policy.sample import Gpu, GpuReading, Process
+from fah_lifecycle.policy.sample import Details, Gpu, GpuReading, Process
 from tests.policy.story import Story
 from tests.support import at, config_of
 
@@ -18,15 +19,15 @@ def breach(kind, threads=40, **more):
 
 
 def action(breach, memory=None, settings=SETTINGS, gpus=SOUND, root=1):
-    return recovery.choose(breach, settings, memory or Memory(), gpus, root, 0).action
+    return recovery.choose(breach, settings, memory or Memory(), Details(gpus=gpus), root, 0).action
 
 
 def after(breach, settings=SETTINGS):
-    return recovery.record(recovery.choose(breach, settings, Memory(), SOUND, 1, 0), settings, Memory(), 0)
+    return recovery.record(recovery.choose(breach, settings, Memory(), Details(), 1, 0), settings, Memory(), 0)
 
 
 def remedied(story, when, breach):
-    remedy = recovery.choose(breach, SETTINGS, story.memory, SOUND, 1, at(when))
+    remedy = recovery.choose(breach, SETTINGS, story.memory, Details(), 1, at(when))
     return story.look(when, lambda memory, now: recovery.record(remedy, SETTINGS, memory, now))
 
 
@@ -88,3 +89,14 @@ def test_three_unclean_reboots_in_a_day_while_folding_are_a_hold(hours_apart, fo
         story.boot = (str(now), now)
         story.look(now)
     assert bool(story.memory.hold) == holds
+
+
+def test_no_signal_to_a_core_that_could_not_be_launched_again():
+    assert action(breach("stall"), settings=SIGNALLING, gpus=MISMATCH) == "warn"
+
+
+def test_a_recreate_that_did_not_help_is_not_repeated():
+    memory = after(breach("cap_pending"))
+    for started_at, expected in ((60, "warn"), (86400, "recreate")):
+        run = Seen(config_of("tariff: ev2a").workload, True, "id", started_at)
+        assert action(breach("cap_pending"), replace(memory, seen=run)) == expected

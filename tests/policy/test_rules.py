@@ -42,6 +42,8 @@ def play(seconds=900, watchdog="", host=(8, 32), others=2, count=1, name="FahCor
         {"gib": lambda t: min(t * 0.1, 2.5), "name": "FahCore_23", "host": (8, 8)},
         {"progress": lambda t: t // 200 / 100, "seconds": 5000},
         {"progress": lambda t: min(t // 2, 100) / 100},
+        {"gib": lambda t: min(t * 0.3, 10), "name": "FahCore_23", "host": (8, 24)},
+        {"threads": 33, "name": "FahCore_a8", "traits": Traits(True, np=31), "watchdog": "max_threads: 30"},
         {"progress": 0.0},
         {"gpus": (Gpu(0, temperature=90), Gpu(1, temperature=None))},
         {"gpus": lambda t: (Gpu(0, temperature=99 if t % 20 < 10 else 80),)},
@@ -66,7 +68,11 @@ def test_left_alone(case):
         ({"progress": lambda t: min(t // 20, 5) / 100}, "stall", 100 + 201 + 10),
         ({"progress": 0.0, "seconds": 11000}, "stall", 10811),
         ({"gpus": (Gpu(0, temperature=91),)}, "heat", 10),
-        ({"gpus": (Gpu(0, lost=True),), "count": 0}, "no_gpu_left", 10),
+        ({"gpus": (Gpu(0, lost=True),), "count": 0}, "no_gpu_left", 311),
+        ({"gib": lambda t: 3 + t // 30 * 0.4, "host": (8, 64)}, "rss", 409),
+        ({"gib": lambda t: 4.2 + t * 0.0004, "seconds": 3000}, "rss", 1709),
+        ({"progress": lambda t: min(t, 100) / 100, "seconds": 11000}, "stall", 10911),
+        ({"name": "fah-client", "gib": 0.1, "started": lambda t: t // 5}, "client", 25),
     ],
 )
 def test_caught_once_it_has_lasted(case, kind, second):
@@ -89,6 +95,9 @@ def test_a_leak_is_caught_with_time_for_a_slow_stop(name, mib_a_second, chunk_se
 @pytest.mark.parametrize(
     ("case", "says"),
     [
+        ({"gib": lambda t: min(t * 0.35, 6.8), "host": (8, 24)}, "probably a big unit"),
+        ({"gib": lambda t: 5 if t < 600 else 7}, "probably a big unit"),
+        ({"gpus": lambda t: (Gpu(0, lost=t < 60),), "count": 0}, "has left the bus"),
         ({"gib": lambda t: min(t * 0.2, 8)}, "probably a big unit"),
         ({"traits": UNCAPPED, "host": (64, 64), "count": 3}, "`- OPENMM_CPU_THREADS=4` to the workload's environment"),
         ({"traits": UNCAPPED, "host": (64, 64), "count": 3}, "save 19.7-28.1 GiB"),

@@ -129,6 +129,8 @@ def test_doctor(host):
 
     host.write("/etc/fah-lifecycle/config.yaml", "tariff: pge-ev2-a\n")
     assert findings() == {"port", "units"}
+    host.sh("fah-start --force; fah init --compose --force")
+    assert "in the running container, port 7396 is open" in host.run("fah doctor").stdout
     host.sh("fah init --compose --force; fah install; systemctl stop fah-runaway; fah-stop --hold; fah-start || true")
     host.sh("systemctl start fah-runaway")
     assert findings() - {"state"} == set()

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from fah_lifecycle.control.changes import Change
 
 T = TypeVar("T")
+NOT_STARTED = 3
 SETTINGS: dict[str, Any] = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
 
 
@@ -68,8 +69,8 @@ def print_warnings(warnings: Iterable[str]) -> None:
         click.echo(f"warning: {warning}", err=True)
 
 
-def print_json(value: object) -> None:
-    click.echo(msgspec.json.format(msgspec.json.encode(value)).decode())
+def print_json(value: object, indent: int = 2) -> None:
+    click.echo(msgspec.json.format(msgspec.json.encode(value), indent=indent).decode())
 
 
 def print_rows(rows: Iterable[tuple[str, str]]) -> None:

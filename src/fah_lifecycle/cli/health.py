@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import click
+from click.core import ParameterSource
 
 from fah_lifecycle.cli.common import Command, config_option, json_option, open_config, parsed, print_json
 from fah_lifecycle.config.watchdog import core_name, shipped_cores
@@ -44,7 +45,8 @@ def model(
     host_threads: int | None, gpus: int | None, cap: int | None, core: str, config_path: Path, as_json: bool
 ) -> None:
     """Show the threads and memory that the cores take, with and without the cap. Needs no config."""
-    table = open_config(config_path).strict().watchdog.cores if config_path.exists() else shipped_cores()
+    is_named = click.get_current_context().get_parameter_source("config_path") == ParameterSource.COMMANDLINE
+    table = open_config(config_path).strict().watchdog.cores if is_named or config_path.exists() else shipped_cores()
     models = {name: row for name, row in table.items() if row.scales_with == "openmm"}
     name = parsed("--core", core_name, core)
     if name not in models:

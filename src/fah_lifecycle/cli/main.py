@@ -15,6 +15,8 @@ _MODULES = {
     "model": "health",
     "start": "orders",
     "stop": "orders",
+    "swap": "swap",
+    "simulate": "simulate",
     "init": "setup",
     "install": "setup",
     "uninstall": "setup",
@@ -39,5 +41,5 @@ class _Group(click.Group):
 def fah() -> None:
     """Run Folding@home only while power is cheap.
 
-    Exit codes: 0 done or already so, 1 failed, 2 bad usage or config, 3 not started because of the schedule.
+    Exit codes: 0 done or already so, 1 failed, 2 bad usage or config, 3 not started because of the schedule or a swap.
     """

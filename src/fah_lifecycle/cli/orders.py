@@ -1,13 +1,16 @@
 """fah-start and fah-stop."""
 
 import logging
+import sys
 import time
+from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
 import click
 
 from fah_lifecycle.cli.common import (
+    NOT_STARTED,
     Command,
     config_option,
     dry_run_option,
@@ -19,18 +22,18 @@ from fah_lifecycle.cli.common import (
 from fah_lifecycle.cli.logs import show_log
 from fah_lifecycle.cli.pull_bar import PullBar
 from fah_lifecycle.config import values
-from fah_lifecycle.control.commands import carry_out
+from fah_lifecycle.control.commands import carry_out, stand_in_for_daemon
 from fah_lifecycle.control.reconcile import Reconciler
 from fah_lifecycle.control.source import ConfigSource
 from fah_lifecycle.errors import HostError, InputError
-from fah_lifecycle.policy.orders import FORCED_RUN_SECONDS, order_hold, order_start, order_stop
+from fah_lifecycle.policy.memory import Drain
+from fah_lifecycle.policy.orders import FORCED_RUN_SECONDS, order_drain, order_hold, order_start, order_stop
 from fah_lifecycle.policy.situation import Amendment, Situation
 from fah_lifecycle.report.describe import headline, intention
 from fah_lifecycle.schedule.spans import DAY
 
 log = logging.getLogger(__name__)
 
-NOT_STARTED = 3
 scheduled_option = click.option("--scheduled", is_flag=True, help="Only reconcile, as the timers do.")
 
 
@@ -38,11 +41,13 @@ scheduled_option = click.option("--scheduled", is_flag=True, help="Only reconcil
 @click.option("--force", is_flag=True, help="Fold for an hour, whatever the price.")
 @click.option("--for", "length", metavar="LENGTH", help="Fold this long, whatever the price: 2h, 90m.")
 @click.option("--until", metavar="TIME", help="Fold until then, whatever the price: 18:00, 6pm.")
+@click.option("--wait/--no-wait", default=None, help="Wait up to 60 s for cores to run. Default: on a terminal.")
 @scheduled_option
 @config_option
 @json_option
 @dry_run_option
 def start(
+    wait: bool | None,
     force: bool,
     length: str | None,
     until: str | None,
@@ -59,14 +64,36 @@ def start(
         return _reconcile(source, as_json=as_json, dry_run=dry_run)
     source.strict()
     end = _end(source, length, until) or (time.time() + FORCED_RUN_SECONDS if force else None)
-    situation = _run(source, lambda memory, now: order_start(memory, now, end), as_json=as_json, dry_run=dry_run)
+    idle: list[str] = []
+
+    def await_cores(reconciler: Reconciler, situation: Situation) -> Situation:
+        if not situation.running or not (wait or (wait is None and sys.stdout.isatty())):
+            return situation
+        from fah_lifecycle.control import errands
+
+        log.info("waiting for the cores to start")
+        idle.extend(errands.await_cores(reconciler))
+        return reconciler.peek()
+
+    situation = _run(
+        source, lambda memory, now: order_start(memory, now, end), await_cores, as_json=as_json, dry_run=dry_run
+    )
     decision = situation.decision
+    if not decision.run and decision.cause == "swap":
+        click.echo("Not started. Run `fah swap end`, or `fah swap abort` to put everything back.", err=True)
+        raise SystemExit(NOT_STARTED)
     if not decision.run and decision.cause == "schedule":
         click.echo("Not started. To fold at this price, add --force, --for or --until.", err=True)
         raise SystemExit(NOT_STARTED)
     _require_sight(situation)
-    if decision.cause in ("retry", "safety", "leaving") or (situation.memory.hold and situation.memory.hold.why):
+    if decision.cause in ("retry", "safety", "giving_way", "leaving") or (
+        situation.memory.hold and situation.memory.hold.why
+    ):
         raise HostError(f"not started: {decision.reason}")
+    if idle and wait:
+        raise HostError(f"not folding: {'; '.join(idle)}")
+    for reason in idle:
+        log.warning("not folding: %s", reason)
     return None
 
 
@@ -74,11 +101,13 @@ def start(
 @click.option("--for", "length", metavar="LENGTH", help="Stay stopped this long: 2h, 90m.")
 @click.option("--until", metavar="TIME", help="Stay stopped until then: 18:00, 6pm.")
 @click.option("--hold", is_flag=True, help="Stay stopped until fah-start.")
+@click.option("--finish", is_flag=True, help="First finish the units in hand, as the schedule allows.")
 @scheduled_option
 @config_option
 @json_option
 @dry_run_option
 def stop(
+    finish: bool,
     length: str | None,
     until: str | None,
     hold: bool,
@@ -89,13 +118,35 @@ def stop(
 ) -> None:
     """Stop cleanly, until the next window opens."""
     _at_most_one({"--for": length, "--until": until, "--hold": hold, "--scheduled": scheduled})
+    _at_most_one({"--finish": finish, "--scheduled": scheduled})
     source = open_config(config_path)
     if scheduled:
         return _reconcile(source, as_json=as_json, dry_run=dry_run)
     end = _end(source, length, until)
+    if finish and Reconciler(source, read_only=True).peek().running:
+        return _drain(source, Drain(hold, end), as_json=as_json, dry_run=dry_run)
     amend: Amendment = order_hold if hold else lambda memory, now: order_stop(memory, now, end)
     _require_sight(_run(source, amend, as_json=as_json, dry_run=dry_run))
     return None
+
+
+def _drain(source: ConfigSource, drain: Drain, *, as_json: bool, dry_run: bool) -> None:
+    from fah_lifecycle.cli.drain_bar import DrainBar
+    from fah_lifecycle.control import errands
+
+    def follow(reconciler: Reconciler, situation: Situation) -> Situation:
+        with closing(DrainBar()) as bar:
+            return errands.follow_drain(reconciler, bar.show)
+
+    errands.require_answer(source)
+    if dry_run:
+        click.echo("Would take no new unit, and stop when those in hand are done.", err=as_json)
+    situation = _run(
+        source, lambda memory, now: order_drain(memory, now, drain), follow, as_json=as_json, dry_run=dry_run
+    )
+    if situation.memory.drain and not dry_run:
+        click.echo("The units are not done. They go on in the next window, and then it stops.", err=True)
+        raise SystemExit(NOT_STARTED)
 
 
 def _at_most_one(options: dict[str, object]) -> None:
@@ -131,7 +182,14 @@ def _require_sight(situation: Situation) -> None:
         raise HostError(situation.observation.sighting.problem)
 
 
-def _run(source: ConfigSource, amend: Amendment | None, *, as_json: bool, dry_run: bool) -> Situation:
+def _run(
+    source: ConfigSource,
+    amend: Amendment | None,
+    then: Callable[[Reconciler, Situation], Situation] | None = None,
+    *,
+    as_json: bool,
+    dry_run: bool,
+) -> Situation:
     show_log()
     for warning in source.warnings():
         log.warning("%s", warning)
@@ -139,6 +197,9 @@ def _run(source: ConfigSource, amend: Amendment | None, *, as_json: bool, dry_ru
     with closing(PullBar()) as bar:
         reconciler.on_pull = bar.update
         situation = reconciler.peek(amend) if dry_run else carry_out(reconciler, amend)
+    if not dry_run:
+        situation = stand_in_for_daemon(reconciler, situation)
+        situation = then(reconciler, situation) if then else situation
     for warning in reconciler.store.warnings():
         log.warning("%s", warning)
     if as_json:

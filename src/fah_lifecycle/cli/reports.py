@@ -1,6 +1,8 @@
 """The commands that only read."""
 
+import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -21,23 +23,33 @@ from fah_lifecycle.report.plan import plan_lines, plan_report
 from fah_lifecycle.report.schedule import check_report, check_rows, price_line, price_report
 from fah_lifecycle.schedule.wallclock import local_days
 
+WATCH_SECONDS = 2
 MAX_DAYS = 36600
 
 
 @click.command(cls=Command)
+@click.option("--watch", is_flag=True, help="Keep it up to date until Ctrl-C. With --json, one line each time.")
 @config_option
 @json_option
-def status(config_path: Path, as_json: bool) -> None:
+def status(watch: bool, config_path: Path, as_json: bool) -> None:
     """Say what is happening, why, and what comes next."""
-    from fah_lifecycle.control.status import get_status
+    from fah_lifecycle.control.status import StatusSource
     from fah_lifecycle.report.status import status_rows
 
     source = open_config(config_path)
-    found = get_status(source)
-    if as_json:
-        print_json(found)
-    else:
-        print_rows(status_rows(found, source.current().schedule.zone))
+    statuses = StatusSource(source)
+    with suppress(KeyboardInterrupt):
+        while True:
+            found = statuses.get()
+            if as_json:
+                print_json(found, indent=-1 if watch else 2)
+            else:
+                if watch:
+                    click.clear() if sys.stdout.isatty() else click.echo()
+                print_rows(status_rows(found, source.current().schedule.zone))
+            if not watch:
+                return
+            time.sleep(WATCH_SECONDS)
 
 
 @click.command(cls=Command)

@@ -1,12 +1,13 @@
 """Settings that are valid, but probably not what was meant."""
 
+import os
 from pathlib import Path
 
-from fah_lifecycle.config.model import ComposeSpec, Config
+from fah_lifecycle.config.model import ComposeSpec, Config, Watchdog
 from fah_lifecycle.config.zones import zone_named
 from fah_lifecycle.schedule.plan import Schedule
-from fah_lifecycle.schedule.spans import DAY
-from fah_lifecycle.schedule.wallclock import offset_at
+from fah_lifecycle.schedule.wallclock import keep_same_time
+from fah_lifecycle.words import size
 
 
 def schedule_doubts(schedule: Schedule, now: float) -> list[str]:
@@ -14,8 +15,7 @@ def schedule_doubts(schedule: Schedule, now: float) -> list[str]:
     tariff, found = schedule.tariff, []
     if not tariff:
         return []
-    billed_in = zone_named(tariff.timezone)
-    if any(offset_at(at, billed_in) != offset_at(at, schedule.zone) for at in (now, now + 182 * DAY)):
+    if not keep_same_time(zone_named(tariff.timezone), schedule.zone, now):
         cause = f"{tariff.title} is billed in {tariff.timezone}, but its hours are read in {schedule.zone}"
         found.append(f"{cause}. Remove `timezone` unless you mean that.")
     dearest = max(price for season in tariff.prices[-1].per_kwh.values() for price in season.values())
@@ -25,10 +25,22 @@ def schedule_doubts(schedule: Schedule, now: float) -> list[str]:
     return found
 
 
+def limit_doubts(settings: Watchdog) -> list[str]:
+    """These would end in a hold."""
+    found, memory = [], os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    if (settings.min_available or 0) >= memory:
+        found.append(f"min_available is more than this host's {size(memory)}, so nothing can fold. Check its unit.")
+    if settings.max_rss and settings.max_rss < 2**26:
+        found.append(f"max_rss is {size(settings.max_rss)}, which no core fits in. Check its unit.")
+    return found
+
+
 def doubts(config: Config, now: float) -> list[str]:
-    found = schedule_doubts(config.schedule, now)
+    found = schedule_doubts(config.schedule, now) + limit_doubts(config.watchdog)
     if isinstance(config.workload, ComposeSpec) and (missing := missing_compose_file(config.workload)):
         found.append(". ".join(missing))
+    if not config.client_url and (config.finish_auto or config.stop_at_checkpoint):
+        found.append("`finish` and `stop_at` work through the client, so they do nothing here. Set client.url.")
     return found
 
 

@@ -9,10 +9,12 @@ from msgspec.structs import replace
 from fah_lifecycle.config import document, values, watchdog
 from fah_lifecycle.config.document import Node
 from fah_lifecycle.config.model import (
+    DEFAULT_CLIENT_URL,
     DEFAULT_STATE_DIR,
     CommandSpec,
     ComposeSpec,
     Config,
+    GiveWay,
     UnitSpec,
     WorkloadSpec,
 )
@@ -23,8 +25,21 @@ from fah_lifecycle.schedule.spans import HOUR
 from fah_lifecycle.schedule.tariff import Tariff
 
 SECTIONS = {
-    "schedule": ("periods", "max_price", "windows", "also", "start_delay", "stop_lead", "on_boot"),
+    "schedule": (
+        "periods",
+        "max_price",
+        "windows",
+        "also",
+        "start_delay",
+        "stop_lead",
+        "on_boot",
+        "stop_at",
+        "finish",
+        "wake",
+    ),
     "workload": ("compose", "service", "docker_host", "pull_timeout", "unit", "command"),
+    "client": ("url",),
+    "give_way": GiveWay.__struct_fields__,
     "watchdog": watchdog.KEYS,
 }
 TOP = ("timezone", "tariff", *SECTIONS, "state_dir")
@@ -41,13 +56,51 @@ def parse_config(text: str, path: Path, now: float) -> Config:
     top = document.parse(text, str(path)).fields(*TOP, elsewhere=_HOMES)
     rules = top["schedule"].fields(*SECTIONS["schedule"], elsewhere=_HOMES)
     base = path.absolute().parent
+    workload = _workload(top["workload"], base)
+    client_url = _client_url(top["client"].fields("url", elsewhere=_HOMES)["url"], workload)
     return Config(
         schedule=_schedule(top, rules, now),
         on_boot="wait" if rules["on_boot"] and rules["on_boot"].choice("resume", "wait") == "wait" else "resume",
-        workload=_workload(top["workload"], base),
+        stop_at_checkpoint=_is_on(rules["stop_at"], "checkpoint", "edge"),
+        finish_auto=_is_on(rules["finish"], "auto", "never", "no", "off", "false"),
+        wake=rules["wake"].parse_or(values.yes_or_no, False),
+        workload=workload,
+        client_url=client_url,
+        give_way=_give_way(top["give_way"].fields(*SECTIONS["give_way"], elsewhere=_HOMES)),
         watchdog=watchdog.read_watchdog(top["watchdog"].fields(*watchdog.KEYS, elsewhere=_HOMES)),
         state_dir=read_path(top["state_dir"], base) if top["state_dir"] else DEFAULT_STATE_DIR,
     )
+
+
+def _is_on(node: Node, on: str, *off: str) -> bool:
+    return bool(node) and node.choice(on, *off) == on
+
+
+def _client_url(node: Node, workload: WorkloadSpec) -> str | None:
+    if not node:
+        # A command is never assumed to be the client that this host's port 7396 belongs to.
+        return None if isinstance(workload, CommandSpec) else DEFAULT_CLIENT_URL
+    text = node.text().strip()
+    if text.lower() in ("none", "off", "no"):
+        return None
+    found = re.fullmatch(
+        r"(?i:(ws|http)(s?)://)?([\w-]{1,63}(?:\.[\w-]{1,63})*|\[[0-9a-fA-F:]+\])(?::([0-9]{1,5}))?(/[\w./-]*)?",
+        text,
+        re.ASCII,
+    )
+    if not found or int(found[4] or 1) > 65535:
+        raise node.error("not the address of a client", f"Write it like {DEFAULT_CLIENT_URL}, or `none`.")
+    port = f":{found[4]}" if found[4] else "" if found[1] else ":7396"
+    return f"ws{(found[2] or '').lower()}://{found[3]}{port}{found[5] if len(found[5] or '') > 1 else '/api/websocket'}"
+
+
+def _give_way(keys: dict[str, Node]) -> GiveWay:
+    programs, ignore = (
+        tuple(name.strip() for item in keys[key].items() for name in item.text().split(",") if name.strip())
+        for key in ("programs", "ignore")
+    )
+    quiet = keys["quiet"].duration(GiveWay().quiet, 2, 12 * HOUR)
+    return GiveWay(keys["gpu"].parse_or(values.yes_or_no, False), programs, ignore, quiet)
 
 
 def read_path(node: Node, base: Path) -> str:

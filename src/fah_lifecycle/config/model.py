@@ -9,6 +9,7 @@ from fah_lifecycle.schedule.plan import Schedule
 DEFAULT_CONFIG = "/etc/fah-lifecycle/config.yaml"
 DEFAULT_COMPOSE = "/opt/docker-configs/fah-compose.yaml"
 DEFAULT_DOCKER_HOST = "unix:///var/run/docker.sock"
+DEFAULT_CLIENT_URL = "ws://127.0.0.1:7396/api/websocket"
 DEFAULT_STATE_DIR = "/var/lib/fah-lifecycle"
 
 # The client lets a new core run for 5 s, signals it, and gives up on it 61 s later.
@@ -60,10 +61,22 @@ class Watchdog(Struct, frozen=True):
     cores: dict[str, CoreModel] = {}
 
 
+class GiveWay(Struct, frozen=True):
+    gpu: bool = False
+    programs: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    quiet: float = 300
+
+
 class Config(Struct, frozen=True):
     schedule: Schedule
     on_boot: Literal["resume", "wait"] = "resume"
+    stop_at_checkpoint: bool = False
+    finish_auto: bool = False
+    wake: bool = False
     workload: WorkloadSpec = ComposeSpec()
+    client_url: str | None = None
+    give_way: GiveWay = GiveWay()
     watchdog: Watchdog = Watchdog()
     state_dir: str = DEFAULT_STATE_DIR
     usable: bool = True  # False on the placeholder that lets a stop go ahead with no config at all

@@ -134,6 +134,16 @@ def duration(text: str) -> float:
     return seconds
 
 
+def duration_range(text: str) -> tuple[float, float]:
+    """One length, or two: "2h-5h", "2-5h"."""
+    low, *rest = re.split(_RANGE, plain(text), maxsplit=1)
+    high = rest[0] if rest else low
+    if re.fullmatch(r"[0-9.]+", low):
+        low += high.lstrip("0123456789.")
+    lengths = duration(low), duration(high)
+    return min(lengths), max(lengths)
+
+
 def size(text: str) -> int:
     """Bytes. G and GiB are binary, as to Docker and systemd; GB is decimal."""
     word = plain(text)

@@ -28,7 +28,7 @@ def read_watchdog(keys: dict[str, Node]) -> Watchdog:
         backoff=tuple(wait.duration(0, 0, LONGEST_BACKOFF) for wait in keys["backoff"].items()) or default.backoff,
         signal_core=keys["signal_core"].parse_or(values.yes_or_no, default.signal_core),
         observe_only=keys["observe_only"].parse_or(values.yes_or_no, default.observe_only),
-        cores=shipped_cores() | _table(keys["cores"]),
+        cores=shipped_cores() | _table(keys["cores"], shipped_cores()),
     )
 
 
@@ -41,7 +41,7 @@ def _limit(text: str) -> int:
 @cache
 def shipped_cores() -> dict[str, CoreModel]:
     path = shipped("etc/cores.yaml")
-    return _table(document.parse(document.read_text(path), str(path)))
+    return _table(document.parse(document.read_text(path), str(path)), {})
 
 
 def core_name(text: str) -> str:
@@ -52,7 +52,7 @@ def core_name(text: str) -> str:
     return CORE_PREFIX + found[1]
 
 
-def _table(section: Node) -> dict[str, CoreModel]:
+def _table(section: Node, shipped_rows: dict[str, CoreModel]) -> dict[str, CoreModel]:
     table = {}
     for written, row in section.entries().items():
         with row.blamed():
@@ -60,14 +60,17 @@ def _table(section: Node) -> dict[str, CoreModel]:
         if name in table:
             raise row.error(f"a second row for {name}", "Merge the two, or remove one.")
         keys = row.fields(*CoreModel.__struct_fields__)
-        by_np = keys["scales_with"] and keys["scales_with"].choice("openmm", "np") == "np"
-        if keys["rss_per_t"] and not keys["rss_base"]:
+        # A row for a core that we ship changes only the fields that it gives.
+        usual = shipped_rows.get(name, CoreModel())
+        by_np = (keys["scales_with"].choice("openmm", "np") if keys["scales_with"] else usual.scales_with) == "np"
+        rss_base = _size_range(keys["rss_base"]) or usual.rss_base
+        if keys["rss_per_t"] and not rss_base:
             raise keys["rss_per_t"].error("this needs rss_base too", "Add what the core would use at T = 0.")
         table[name] = CoreModel(
             scales_with="np" if by_np else "openmm",
-            threads=keys["threads"].parse_or(_formula, None),
-            rss_base=_size_range(keys["rss_base"]),
-            rss_per_t=_size_range(keys["rss_per_t"]) or (0, 0),
+            threads=keys["threads"].parse_or(_formula, usual.threads),
+            rss_base=rss_base,
+            rss_per_t=_size_range(keys["rss_per_t"]) or usual.rss_per_t,
         )
     return table
 

@@ -6,16 +6,21 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from fah_lifecycle.control import rivals
 from fah_lifecycle.control.oneshots import reset_oneshots
 from fah_lifecycle.control.reconcile import Reconciler
 from fah_lifecycle.errors import HostError
+from fah_lifecycle.host import nvml
+from fah_lifecycle.policy.client.tending import has_business
 from fah_lifecycle.policy.memory import Leaving
+from fah_lifecycle.policy.rivals import give_way
 from fah_lifecycle.policy.situation import Amendment, Situation
 
 log = logging.getLogger(__name__)
 
 # If the host is still awake this long after saying it would go, it is not going.
 _LEAVING_SECONDS = 20 * 60
+_PORT_SECONDS = 10  # for a client that has just started, when it would otherwise sit paused until the next timer
 
 
 def carry_out(reconciler: Reconciler, amend: Amendment | None) -> Situation:
@@ -31,6 +36,23 @@ def carry_out(reconciler: Reconciler, amend: Amendment | None) -> Situation:
     finally:
         was_stuck = _reset(reconciler)
     return reconciler.converge() if was_stuck else situation
+
+
+def stand_in_for_daemon(reconciler: Reconciler, situation: Situation) -> Situation:
+    """One round of the daemon's chores, so that the timers alone still undo a finish or give way."""
+    if not situation.running or reconciler.store.has_daemon():
+        return situation
+    if rivals.is_watching(situation) and (why := rivals.spot_rival(situation, nvml.read_once)):
+        return reconciler.converge(lambda memory, now: give_way(memory, situation.config.give_way, why, now))
+    if not situation.config.client_url or not has_business(situation):
+        return situation
+    from fah_lifecycle.control.tender import visit
+
+    try:
+        visit(reconciler, _PORT_SECONDS if situation.memory.claims else 0)
+    except HostError as error:
+        log.info("going on without the client: %s", error)
+    return reconciler.converge()
 
 
 def _reset(reconciler: Reconciler) -> bool:

@@ -14,14 +14,15 @@ from pathlib import Path
 import msgspec
 
 from fah_lifecycle.control import channel
+from fah_lifecycle.control.chores import Chores
 from fah_lifecycle.control.guard import Guard
-from fah_lifecycle.control.oneshots import reset_oneshots
 from fah_lifecycle.control.reconcile import Reconciler
 from fah_lifecycle.control.source import ConfigSource
 from fah_lifecycle.control.status import status_question
-from fah_lifecycle.control.survey import DAEMON_LOCK, survey
+from fah_lifecycle.control.store import DAEMON_LOCK
+from fah_lifecycle.control.survey import survey
 from fah_lifecycle.errors import HostError
-from fah_lifecycle.host import files, procs
+from fah_lifecycle.host import files, heap, procs
 from fah_lifecycle.host.deadline import Worker, in_background
 from fah_lifecycle.host.notify import Notifier
 from fah_lifecycle.policy.situation import Situation
@@ -43,14 +44,14 @@ class Daemon:
         self._clock = clock
         self._dry_run = dry_run
         self._guard = Guard(self.wake, observe_only=dry_run)
-        self._reconcile_worker, self._reset_worker = Worker(), Worker()
+        self._chores = Chores(self.wake)
+        self._reconcile_worker = Worker()
         self._notifier = Notifier()
         self._wake_reader, self._wake_writer = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         self._quitting = self._reloading = False
         self._reconciling: Future[Situation] | None = None
-        self._resetting: Future[bool] | None = None
         self._inputs: object = None
-        self._poll_at = self._reset_at = self._ping_at = 0.0
+        self._poll_at = self._ping_at = 0.0
         self._ticked = time.monotonic()
         self._said: dict[str, object] = {}
 
@@ -131,9 +132,10 @@ class Daemon:
                 self._reconciling = self._reconcile_worker.submit(job)
                 self._reconciling.add_done_callback(lambda _: self.wake())
                 reconciler.due_by = max(reconciler.due_by, tick + POLL_SECONDS)
-        if not self._resetting and tick >= self._reset_at and not self._dry_run:
-            self._reset_at = tick + POLL_SECONDS
-            self._resetting = self._reset_worker.submit(lambda: reset_oneshots(reconciler))
+        if not self._dry_run:
+            self._chores.tick(reconciler, self.latest, self._guard.details.gpus, tick)
+            self._say("units", logging.WARNING, self._chores.units.fault)
+            self._say("client", logging.WARNING, self._chores.client.fault)
         # A worker that has outlasted all its deadlines is wedged; silence has systemd restart us.
         if tick >= self._ping_at and (not self._reconciling or tick < reconciler.due_by):
             self._ping_at = tick + self._notifier.ping_seconds
@@ -155,13 +157,7 @@ class Daemon:
         return pid is not None and tick - self.latest.observation.monotonic > 0.5 and not procs.process(pid)
 
     def _collect(self, reconciler: Reconciler) -> None:
-        """Takes in what the workers have finished. Any error but a HostError is a bug, and ends the daemon."""
-        if self._resetting and self._resetting.done():
-            finished, self._resetting = self._resetting, None
-            error = finished.exception()
-            self._say("units", logging.WARNING, f"could not reset the timers' units: {error}" if error else "")
-            with suppress(HostError):
-                finished.result()
+        """Takes in what the worker has finished. Any error but a HostError is a bug, and ends the daemon."""
         if self._reconciling and self._reconciling.done():
             done, self._reconciling = self._reconciling, None
             try:
@@ -174,13 +170,16 @@ class Daemon:
                 return
             self._report(situation)
             self._say("store", logging.WARNING, " ".join(reconciler.store.warnings()))
+            if self.latest and self.latest.running and not situation.running:
+                heap.trim()
             self.latest = situation
 
     def _report(self, situation: Situation) -> None:
         decision, problem = situation.decision, situation.observation.sighting.problem
         if problem or decision.cause != "retry":
             self._say("fault", logging.ERROR, problem)
-        gist = (situation.running, decision.run, decision.cause, decision.until)
+        until = None if decision.cause == "giving_way" else decision.until  # that one keeps moving
+        gist = (situation.running, decision.run, decision.cause, until)
         if not problem and self._said.get("decision") != gist:
             self._said["decision"] = gist
             log.info("%s", intention(situation) if self._dry_run else headline(situation))

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from fah_lifecycle.config.doubts import schedule_doubts
+from fah_lifecycle.config.doubts import limit_doubts, schedule_doubts
 from fah_lifecycle.config.model import CommandSpec, ComposeSpec
 from fah_lifecycle.control.reconcile import Reconciler
 from fah_lifecycle.control.source import ConfigSource
-from fah_lifecycle.control.survey import daemon_runs, keeper_faults
+from fah_lifecycle.control.survey import keeper_faults
 from fah_lifecycle.errors import FahError, HostError
 from fah_lifecycle.host import clock, nvml, procs
 from fah_lifecycle.host.compose_file import ComposeFile
-from fah_lifecycle.policy.compose_advice import Finding, review_service
+from fah_lifecycle.policy.compose_advice import Finding, review_running, review_service
 from fah_lifecycle.policy.sample import GpuReading
 from fah_lifecycle.policy.situation import Situation
 
@@ -32,7 +32,10 @@ def examine(source: ConfigSource) -> Iterator[Finding]:
     reconciler = Reconciler(source, read_only=True)
     situation, gpus = reconciler.peek(), nvml.read_once()
     yield _problem("config", source.problem) if source.problem else Finding("config", "ok", f"{source.path} is good")
-    yield from (_split("config", warning) for warning in schedule_doubts(config.schedule, situation.now))
+    yield from (
+        _split("config", warning)
+        for warning in schedule_doubts(config.schedule, situation.now) + limit_doubts(config.watchdog)
+    )
     yield from _workload(reconciler, situation, gpus)
     yield from _gpus(gpus)
     yield from _keepers(reconciler, situation)
@@ -57,10 +60,12 @@ def _workload(reconciler: Reconciler, situation: Situation, gpus: GpuReading) ->
         service = ComposeFile(config.workload, Path(config.state_dir), read_only=True).settings()
     except HostError as error:
         yield _problem("compose", error)
-    else:
-        yield from review_service(service, config, procs.host_size().threads, len(gpus.gpus) or 1)
+        return
+    yield from review_service(service, config, procs.host_size().threads, len(gpus.gpus) or 1, situation.now)
     with suppress(HostError):
         workload = reconciler.observer.workload(situation.observation.workload)
+        if sighting.running:
+            yield from review_running(workload.running_settings(sighting), service)
         if sighting.running and gpus.gpus and gpus.is_sound and workload.is_cut_off_from_gpus(sighting):
             fix = "Run fah-stop and fah-start. Passing the GPUs in by CDI prevents it."
             yield Finding("gpus", "problem", "the container has lost access to the GPUs", fix)
@@ -88,7 +93,7 @@ def _keepers(reconciler: Reconciler, situation: Situation) -> Iterator[Finding]:
             yield Finding("dbus", "ok", "systemd answers over D-Bus")
         except HostError as error:
             yield _problem("dbus", error)
-    faults = keeper_faults(reconciler, situation, has_daemon=daemon_runs(reconciler))
+    faults = keeper_faults(reconciler, situation, has_daemon=reconciler.store.has_daemon())
     yield from (_problem("units", fault) for fault in faults)
     if not faults:
         yield Finding("units", "ok", "the schedule is being kept")

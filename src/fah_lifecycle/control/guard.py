@@ -15,6 +15,7 @@ from fah_lifecycle.host.deadline import Worker
 from fah_lifecycle.host.nvml import Nvml
 from fah_lifecycle.policy import recovery
 from fah_lifecycle.policy.memory import Memory
+from fah_lifecycle.policy.observation import Sighting
 from fah_lifecycle.policy.recovery import Remedy
 from fah_lifecycle.policy.rules import Watch
 from fah_lifecycle.policy.sample import Details, GpuReading, Process, Sample
@@ -44,6 +45,7 @@ class Guard:
         self._reading_gpus: Future[tuple[GpuReading, bool]] | None = None
         self._cores_at = self._gpus_at = 0.0
         self._run_id = ""
+        self._sighting: Sighting | None = None
         self._watch: Watch | None = None
         self._probes: Probes | None = None
         self._asked_about: set[tuple[int, int]] = set()
@@ -52,6 +54,9 @@ class Guard:
     def tick(self, reconciler: Reconciler, situation: Situation, at: float) -> Remedy | None:
         """`situation` is the latest, and `at` the monotonic time. Never blocks."""
         sighting, settings = situation.observation.sighting, situation.config.watchdog
+        if sighting.running is None and self._sighting:
+            sighting = self._sighting  # Docker does not answer, but /proc still does
+        self._sighting = sighting
         if not sighting.running or sighting.is_frozen:
             self.rest()
             return None
@@ -62,10 +67,13 @@ class Guard:
         if not self._watch or (self._watch.settings is not settings and self._watch.settings != settings):
             self._watch = Watch(settings, self._host)
         processes = procs.family(sighting.pid, sighting.cgroup)
+        if not processes:  # it has ended, and how is for the next reconcile to find out
+            self.rest()
+            return None
         self._refresh_details(self._probes, procs.cores(processes), settings, at)
         breaches = self._watch.judge(Sample(at, processes, procs.available_bytes(), self.details))
         remedies = [
-            recovery.choose(breach, settings, situation.memory, self.details.gpus, sighting.pid, reconciler.clock())
+            recovery.choose(breach, settings, situation.memory, self.details, sighting.pid, reconciler.clock())
             for breach in breaches
         ]
         only_observing = self._observe_only or settings.observe_only
@@ -78,7 +86,7 @@ class Guard:
     def rest(self) -> None:
         """Forgets the run, and lets go of the GPUs."""
         if self._probes:
-            self._gpu_worker.submit(self._nvml.close)
+            self._gpu_worker.submit(self._nvml.forget)
             self._probes = self._watch = self._reading_cores = self._reading_gpus = None
             self._cores_at = self._gpus_at = 0
             self.details, self.warnings, self._warned = Details(), [], set()

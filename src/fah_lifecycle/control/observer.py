@@ -69,7 +69,7 @@ class Observer:
         same_boot = memory.boot_id == procs.boot_id()
         seen = memory.seen if same_boot and memory.seen and memory.seen.workload == spec else None
         # Before the look: an owner that dies after it may have done more than we saw.
-        leases = (lease for lease in (memory.starting, memory.stopping) if lease)
+        leases = (lease for lease in (memory.starting, memory.stopping, memory.errand and memory.errand.lease) if lease)
         live = frozenset(lease for lease in leases if procs.is_alive(lease.pid, lease.pid_started))
         workload = self.workload(spec)
         by_hand, ending = False, None

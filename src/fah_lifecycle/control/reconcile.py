@@ -14,15 +14,17 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from fah_lifecycle.control import rivals
 from fah_lifecycle.control.driver import PROBE_SECONDS, await_driver
 from fah_lifecycle.control.observer import Observer
 from fah_lifecycle.control.source import ConfigSource
 from fah_lifecycle.control.store import Store
 from fah_lifecycle.errors import DriverMismatch, HostError, NotSetUp
-from fah_lifecycle.host import procs
+from fah_lifecycle.host import nvml, procs
 from fah_lifecycle.policy import budget
 from fah_lifecycle.policy.learn import LAUNCH_SECONDS
-from fah_lifecycle.policy.memory import Lease, Memory, Pause
+from fah_lifecycle.policy.memory import Lease, Memory, Pause, noted
+from fah_lifecycle.policy.rivals import give_way
 from fah_lifecycle.policy.situation import Amendment, Situation, assess
 from fah_lifecycle.words import iso, length
 
@@ -36,12 +38,6 @@ _MAX_ACTIONS = 50
 def new_lease(seconds: float) -> Lease:
     me = procs.process(os.getpid())
     return Lease(os.getpid(), me.started if me else 0, time.monotonic() + seconds)
-
-
-def noted(memory: Memory, topic: str, text: str) -> Memory:
-    """Sets a lasting warning; empty text clears it."""
-    notes = {key: value for key, value in memory.notes.items() if key != topic}
-    return replace(memory, notes=notes | {topic: text} if text else notes)
 
 
 class Reconciler:
@@ -155,6 +151,11 @@ class Reconciler:
             memory = noted(now.memory, "start", "; ".join(warnings))
             return replace(budget.count_start(memory, now.now), launched_at=now.now)
 
+        if rivals.is_watching(situation) and (why := rivals.spot_rival(situation, nvml.read_once)):
+            self.store.update(
+                lambda memory: give_way(replace(memory, starting=None), situation.config.give_way, why, self.clock())
+            )
+            return
         log.info("starting: %s", situation.decision.reason)
         is_counted = False
         with self._holding("starting"):

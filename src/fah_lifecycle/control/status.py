@@ -3,6 +3,7 @@
 import os
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -10,17 +11,25 @@ from fah_lifecycle.control import channel
 from fah_lifecycle.control.source import ConfigSource
 from fah_lifecycle.report.status import Status
 
+if TYPE_CHECKING:
+    from fah_lifecycle.control.reconcile import Reconciler
+
 
 def status_question(source: ConfigSource) -> bytes:
     return b"status " + os.fsencode(source.path.resolve())
 
 
-def get_status(source: ConfigSource) -> Status:
-    answer = channel.ask(Path(source.usable().state_dir), status_question(source))
-    with suppress(msgspec.DecodeError):
-        return msgspec.json.decode(answer, type=Status)
-    from fah_lifecycle.control.reconcile import Reconciler
-    from fah_lifecycle.control.survey import survey
+class StatusSource:
+    def __init__(self, source: ConfigSource) -> None:
+        self._source = source
+        self._reconciler: Reconciler | None = None
 
-    reconciler = Reconciler(source, read_only=True)
-    return survey(reconciler, reconciler.peek())
+    def get(self) -> Status:
+        answer = channel.ask(Path(self._source.usable().state_dir), status_question(self._source))
+        with suppress(msgspec.DecodeError):
+            return msgspec.json.decode(answer, type=Status)
+        from fah_lifecycle.control.reconcile import Reconciler
+        from fah_lifecycle.control.survey import survey
+
+        self._reconciler = self._reconciler or Reconciler(self._source, read_only=True)
+        return survey(self._reconciler, self._reconciler.peek())

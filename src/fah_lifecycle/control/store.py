@@ -18,6 +18,7 @@ from msgspec.structs import replace
 from fah_lifecycle.host import files
 from fah_lifecycle.policy.memory import Memory
 
+DAEMON_LOCK = "daemon.lock"
 _MIRROR_BYTES = 32768
 _LOCK_SECONDS = 5  # it is held for one read and one write; any longer and its holder is frozen
 _CURES = {
@@ -37,6 +38,19 @@ class Store:
 
     def stamp(self) -> object:
         return files.stamp(self._mirror), files.stamp(self._main)
+
+    def has_daemon(self) -> bool:
+        try:
+            descriptor = os.open(self.directory / DAEMON_LOCK, os.O_RDONLY)
+        except OSError:
+            return False
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+        finally:
+            os.close(descriptor)
+        return False
 
     def load(self) -> Memory:
         with self._locked(writing=False):

@@ -1,7 +1,5 @@
 """Adds to a situation everything else that the user should know."""
 
-import fcntl
-import os
 from collections.abc import Sequence
 
 from fah_lifecycle.control import oneshots, unit_files
@@ -9,13 +7,15 @@ from fah_lifecycle.control.reconcile import Reconciler
 from fah_lifecycle.errors import HostError
 from fah_lifecycle.host import procs
 from fah_lifecycle.host.cores import traits_of
+from fah_lifecycle.policy.client.alarms import alarms
+from fah_lifecycle.policy.client.state import CLIENT_START_SECONDS, ClientState
 from fah_lifecycle.policy.model import limits_of
 from fah_lifecycle.policy.sample import Gpu
 from fah_lifecycle.policy.situation import Situation
 from fah_lifecycle.report.describe import describe, describe_core
 from fah_lifecycle.report.status import DaemonStatus, Status
 
-DAEMON_LOCK = "daemon.lock"
+_CLIENT_SECONDS = 1
 
 
 def survey(
@@ -27,7 +27,7 @@ def survey(
 ) -> Status:
     """The last three are what only the daemon knows."""
     sighting, settings = situation.observation.sighting, situation.config.watchdog
-    if not daemon and daemon_runs(reconciler):
+    if not daemon and reconciler.store.has_daemon():
         daemon = DaemonStatus(pid=None, last_tick_seconds=None)
     faults = keeper_faults(reconciler, situation, has_daemon=daemon is not None)
     warnings = [*guard_warnings, *reconciler.source.warnings(), *reconciler.store.warnings(), *map(str, faults)]
@@ -36,21 +36,21 @@ def survey(
         for core in (procs.cores(procs.family(sighting.pid, sighting.cgroup)) if sighting.running else [])
         if (traits := traits_of(core))
     ]
-    return describe(situation, cores, gpus if sighting.running else (), warnings, daemon)
+    client, client_warnings = _ask_client(situation)
+    return describe(situation, cores, gpus if sighting.running else (), client, client_warnings + warnings, daemon)
 
 
-def daemon_runs(reconciler: Reconciler) -> bool:
+def _ask_client(situation: Situation) -> tuple[ClientState | None, list[str]]:
+    if not situation.running or not situation.config.client_url:
+        return None, []
+    from fah_lifecycle.host.client import ClientTooOld, open_client
+
     try:
-        descriptor = os.open(reconciler.store.directory / DAEMON_LOCK, os.O_RDONLY)
-    except OSError:
-        return False
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return True
-    finally:
-        os.close(descriptor)
-    return False
+        with open_client(situation.config.client_url, _CLIENT_SECONDS) as session:
+            return session.state, list(alarms(session.state, situation))
+    except HostError as error:
+        is_starting = situation.now - situation.observation.sighting.started_at < CLIENT_START_SECONDS
+        return None, [] if is_starting and not isinstance(error, ClientTooOld) else [str(error)]
 
 
 def keeper_faults(reconciler: Reconciler, situation: Situation, *, has_daemon: bool) -> list[HostError]:

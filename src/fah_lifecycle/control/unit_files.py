@@ -43,6 +43,8 @@ def render_units(config: Config, config_path: Path, now: float) -> dict[Path, st
             # A timer needs some time to be valid, and a look too many does no harm.
             times = calendars[source.name] or ["daily"]
             text = _set(text, "OnCalendar=", *(f"OnCalendar={time}" for time in times))
+        if config.wake:
+            text = _set(text, "WakeSystem=", "WakeSystem=yes")
         if isinstance(config.workload, CommandSpec):
             # The command is a child of these units: it must outlive them, and not inherit their sandbox.
             text = re.sub(r"(?s)\n# Sandbox.*?(?=\n\[|\Z)", "", _set(text, "KillMode=", "KillMode=process"))

@@ -16,7 +16,7 @@ import click
 from fah_lifecycle.control.daemon import Daemon
 from fah_lifecycle.control.reconcile import Reconciler
 from fah_lifecycle.control.source import ConfigSource
-from fah_lifecycle.control.status import get_status
+from fah_lifecycle.control.status import StatusSource
 from fah_lifecycle.errors import HostError
 from fah_lifecycle.host.deadline import in_background
 from fah_lifecycle.policy.orders import order_hold, order_start, order_stop
@@ -131,7 +131,7 @@ class _Day:
             self._shown = gist
             self._line(click.style(headline(situation), fg="green" if situation.running else "yellow"))
             if situation.running:
-                self._await(lambda: get_status(self._source).cores)
-                for core in get_status(self._source).cores:
+                self._await(lambda: StatusSource(self._source).get().cores)
+                for core in StatusSource(self._source).get().cores:
                     self._say(f"       {core.name}  pid {core.pid}  {core.threads} threads  {size(core.rss_bytes)}")
         return bool(situation.running)

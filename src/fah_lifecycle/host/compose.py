@@ -230,6 +230,18 @@ class ComposeWorkload(Workload):
         variables = container["Config"]["Env"] or [] if container else None
         return variables is not None and not any(re.match(f"{CAP_VARIABLE}=.", entry) for entry in variables)
 
+    def running_settings(self, sighting: Sighting) -> Details:
+        container = self._engine.inspect(_container_of(sighting.run_id))
+        if not container:
+            return {}
+        settings = container["HostConfig"]
+        ports = [
+            {"target": int(port.partition("/")[0]), "host_ip": binding["HostIp"]}
+            for port, bindings in (settings["PortBindings"] or {}).items()
+            for binding in bindings or []
+        ]
+        return {"ports": ports, "restart": settings["RestartPolicy"]["Name"], "network_mode": settings["NetworkMode"]}
+
     def is_cut_off_from_gpus(self, sighting: Sighting) -> bool:
         # The host's NVML cannot see this. An image without nvidia-smi says something else, and so is unknown.
         output = self._engine.execute(_container_of(sighting.run_id), ["nvidia-smi", "-L"])

@@ -1,14 +1,17 @@
 """What a core says about itself. These reads can block on a hung process or disk, so keep them off the loop."""
 
 import os
+import re
 import signal
 import struct
 from contextlib import suppress
 
 from fah_lifecycle.host import procs
+from fah_lifecycle.policy.client.checkpoints import CoreLog
 from fah_lifecycle.policy.model import CAP_VARIABLE
 from fah_lifecycle.policy.sample import Process, Traits
 
+_LOG_BYTES = 65536
 _PROGRESS_OFFSET = 84  # in wuinfo_01.dat: steps in all, then steps done
 
 
@@ -40,18 +43,39 @@ def _can_open(path: str) -> bool:
     return False
 
 
-def progress_of(core: Process, unit: str) -> float | None:
-    """From the core's own file, because the client's figure runs on after a core has hung."""
+def _read_work_file(core: Process, unit: str, name: str, offset: int, size: int) -> bytes:
+    """A negative offset counts from the end. Empty if there is no such plain file."""
     base = f"{procs.PROC}/{core.pid}/{'root' if unit.startswith('/') else 'cwd'}"
     for directory in (f"{base}/{unit}", f"{base}/work/{unit}"):
-        with suppress(OSError, struct.error):
-            descriptor = os.open(f"{directory}/wuinfo_01.dat", os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW)
+        with suppress(OSError):
+            descriptor = os.open(f"{directory}/{name}", os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW)
             try:
-                total, done = struct.unpack("<II", os.pread(descriptor, 8, _PROGRESS_OFFSET))
+                return os.pread(
+                    descriptor, size, max(os.fstat(descriptor).st_size + offset, 0) if offset < 0 else offset
+                )
             finally:
                 os.close(descriptor)
-            return float(done / total) if total else None
-    return None
+    return b""
+
+
+def progress_of(core: Process, unit: str) -> float | None:
+    """From the core's own file, because the client's figure runs on after a core has hung."""
+    data = _read_work_file(core, unit, "wuinfo_01.dat", _PROGRESS_OFFSET, 8)
+    total, done = struct.unpack("<II", data) if len(data) == 8 else (0, 0)
+    return float(done / total) if total else None
+
+
+def log_of(core: Process, unit: str) -> CoreLog:
+    text = _read_work_file(core, unit, "logfile_01.txt", -_LOG_BYTES, _LOG_BYTES)
+
+    def last(pattern: bytes) -> int:
+        return int([b"0", *re.findall(pattern, text)][-1])
+
+    total = last(rb"Completed \d+ out of (\d{1,15}) steps")
+    if not total:
+        return CoreLog()
+    interval = last(rb"Checkpoint write interval: (\d{1,15}) steps")
+    return CoreLog(interval / total or None, last(rb"Checkpoint completed at step (\d{1,15})") / total)
 
 
 def interrupt(core: Process) -> bool:

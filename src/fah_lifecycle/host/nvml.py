@@ -126,6 +126,11 @@ class Nvml:
         line, _, self._buffer = self._buffer.partition(b"\n")
         return line
 
+    def forget(self) -> None:
+        """Between runs: a card that is absent from the start of one was removed, not lost."""
+        self.close()
+        self._known = {}
+
     def close(self) -> None:
         child, self._child, self._buffer = self._child, None, b""
         if child:

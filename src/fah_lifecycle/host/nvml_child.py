@@ -7,12 +7,15 @@ then one for each card. It imports nothing of ours, to stay small.
 import json
 import resource
 import sys
+import time
 from collections.abc import Callable
+from contextlib import suppress
 
 import pynvml
 
 # A card that is off the bus gives either, often already at the lookup of its handle.
 LOST = (pynvml.NVML_ERROR_GPU_IS_LOST, pynvml.NVML_ERROR_UNKNOWN)
+BUSY_PERCENT, BUSY_SECONDS = 10, 6
 
 
 def say(message: dict[str, object]) -> None:
@@ -35,6 +38,19 @@ def temperature(handle: object) -> object:
         return pynvml.nvmlDeviceGetTemperature(handle, pynvml.NVML_TEMPERATURE_GPU)
 
 
+def busy_pids(handle: object) -> list[int]:
+    """A browser or a terminal holds the GPU all day without using it. Where the driver can tell, leave those out."""
+    holders: set[int] = set()
+    for listing in (pynvml.nvmlDeviceGetComputeRunningProcesses, pynvml.nvmlDeviceGetGraphicsRunningProcesses):
+        with suppress(pynvml.NVMLError):
+            holders.update(process.pid for process in listing(handle))
+    try:
+        samples = pynvml.nvmlDeviceGetProcessUtilization(handle, int((time.time() - BUSY_SECONDS) * 1e6))
+    except pynvml.NVMLError as error:
+        return [] if error.value == pynvml.NVML_ERROR_NOT_FOUND else sorted(holders)
+    return sorted(holders & {sample.pid for sample in samples if sample.smUtil >= BUSY_PERCENT})
+
+
 def card(index: int) -> dict[str, object]:
     try:
         handle = pynvml.nvmlDeviceGetHandleByIndex(index)
@@ -48,6 +64,7 @@ def card(index: int) -> dict[str, object]:
             "power_watts": optional(lambda: pynvml.nvmlDeviceGetPowerUsage(handle) / 1000),
             "use_percent": optional(lambda: pynvml.nvmlDeviceGetUtilizationRates(handle).gpu),
             "pids": optional(lambda: [p.pid for p in pynvml.nvmlDeviceGetComputeRunningProcesses(handle)]) or [],
+            "busy_pids": busy_pids(handle),
         }
     except pynvml.NVMLError as error:
         return {"index": index, "lost": error.value in LOST}

@@ -82,6 +82,10 @@ def cgroup_named(pid: int, marker: str) -> str | None:
     return None
 
 
+def all_processes() -> list[Process]:
+    return [found for name in os.listdir(PROC) if name.isdigit() and (found := process(int(name)))]
+
+
 def cores(members: list[Process]) -> list[Process]:
     return [member for member in members if member.name.startswith(CORE_PREFIX)]
 

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from typing import Any
 
 from fah_lifecycle.policy.memory import Seen
 from fah_lifecycle.policy.observation import Ending, Sighting
@@ -41,6 +42,10 @@ class Workload(ABC):
     def cap_is_pending(self, sighting: Sighting) -> bool:
         """Whether its settings have a thread cap that this run was made without."""
         return False
+
+    def running_settings(self, sighting: Sighting) -> dict[str, Any]:
+        """Its ports and restart policy, in the form of a compose service."""
+        return {}
 
     def is_cut_off_from_gpus(self, sighting: Sighting) -> bool:
         """False where that is not known."""

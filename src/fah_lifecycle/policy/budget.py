@@ -50,7 +50,9 @@ def count_restart(memory: Memory, at: float, why: str, settings: Watchdog) -> Me
         spent = f"{why}, after {len(recent)} restarts within {length(RESTART_PERIOD)}"
         return replace(memory, hold=memory.hold or Hold(at, spent))
     wait = _step(settings.backoff, len(recent) + 1)
-    return replace(memory, retries=replace(memory.retries, restarts=(*recent, at), not_before=at + wait, why=why))
+    return replace(
+        memory, retries=replace(memory.retries, restarts=(*recent, at), not_before=at + wait, why=why, restart_why=why)
+    )
 
 
 def count_unclean_boot(memory: Memory, at: float) -> Memory:

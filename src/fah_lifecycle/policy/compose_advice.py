@@ -3,15 +3,18 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from datetime import tzinfo
 from typing import Any, Literal
+from zoneinfo import ZoneInfo
 
 from msgspec import Struct
 
 from fah_lifecycle.config import values
 from fah_lifecycle.config.model import MIN_GRACE_SECONDS, Config
 from fah_lifecycle.errors import InputError
-from fah_lifecycle.policy.model import CAP_VARIABLE, RECOMMENDED_CAP, saving
-from fah_lifecycle.words import quoted, size_range
+from fah_lifecycle.policy.model import CAP_VARIABLE, RECOMMENDED_CAP, saving_in_words
+from fah_lifecycle.schedule.wallclock import keep_same_time
+from fah_lifecycle.words import quoted
 
 _CLIENT_PORT = 7396
 
@@ -23,7 +26,9 @@ class Finding(Struct, frozen=True):
     fix: str = ""
 
 
-def review_service(service: dict[str, Any], config: Config, host_threads: int, gpus: int) -> Iterator[Finding]:
+def review_service(
+    service: dict[str, Any], config: Config, host_threads: int, gpus: int, now: float
+) -> Iterator[Finding]:
     environment = {key: value or "" for key, value in (service.get("environment") or {}).items()}
     yield _reservation(service, environment)
     yield _order(environment)
@@ -31,7 +36,15 @@ def review_service(service: dict[str, Any], config: Config, host_threads: int, g
     yield _grace(service.get("stop_grace_period") or "10s")
     yield _restart(service)
     yield _port(service)
-    yield _zone(environment.get("TZ", ""), getattr(config.schedule.zone, "key", None))
+    yield _zone(environment.get("TZ", ""), config.schedule.zone, now)
+
+
+def review_running(container: dict[str, Any], service: dict[str, Any]) -> Iterator[Finding]:
+    """What the file has put right, but the running container still has. Both are in the file's form."""
+    for check in (_port, _restart):
+        if (found := check(container)).level != "ok" and check(service).level == "ok":
+            text = f"in the running container, {found.text}"
+            yield Finding(found.check, "problem", text, "Run fah-stop and fah-start, to apply the compose file.")
 
 
 def _reservation(service: dict[str, Any], environment: dict[str, str]) -> Finding:
@@ -63,12 +76,10 @@ def _order(environment: dict[str, str]) -> Finding:
 def _cap(cap: str, config: Config, host_threads: int, gpus: int) -> Finding:
     if re.fullmatch(r"0*[1-9][0-9]{0,5}", cap.strip()):
         return Finding("thread_cap", "ok", f"{CAP_VARIABLE} is {int(cap)}")
-    low, high = saving(config.watchdog.cores["FahCore_27"], host_threads, gpus)
-    gain = f"; here it would save {size_range(low, high)}" if high else ""
-    text = (
-        f"{CAP_VARIABLE} is {'not a number of threads' if cap else 'not set'}, so cores grow with the CPU count{gain}"
-    )
-    return Finding("thread_cap", "problem", text, f"Add `- {CAP_VARIABLE}={RECOMMENDED_CAP}` to environment.")
+    saved = saving_in_words(config.watchdog.cores["FahCore_27"], host_threads, gpus)
+    text = f"{CAP_VARIABLE} is {'not a number of threads' if cap else 'not set'}, so cores grow with the CPU count"
+    fix = f"Add `- {CAP_VARIABLE}={RECOMMENDED_CAP}` to environment; {saved}."
+    return Finding("thread_cap", "problem" if host_threads > RECOMMENDED_CAP else "warning", text, fix)
 
 
 def _grace(written: str) -> Finding:
@@ -98,8 +109,12 @@ def _port(service: dict[str, Any]) -> Finding:
     return Finding("port", "ok", "the client's port is not open to the network")
 
 
-def _zone(container: str, schedule: str | None) -> Finding:
-    if container and schedule and container.removeprefix("Etc/") != schedule.removeprefix("Etc/"):
+def _zone(container: str, schedule: tzinfo, now: float) -> Finding:
+    try:
+        differs = bool(container) and not keep_same_time(ZoneInfo(container), schedule, now)
+    except (KeyError, ValueError, OSError):
+        differs = True
+    if differs:
         text = f"the container's TZ is {quoted(container)}, but the schedule is in {schedule}"
         return Finding("timezone", "warning", text, "Make TZ and the config's timezone agree, on your meter's zone.")
     return Finding("timezone", "ok", "the container's TZ does not differ from the schedule's")

@@ -3,14 +3,29 @@
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from fah_lifecycle.config.model import LONGEST_BACKOFF, Config
 from fah_lifecycle.policy.memory import Hold, Memory, Order, Pause
 from fah_lifecycle.policy.observation import Observation
+from fah_lifecycle.policy.orders import is_held_for_swap
 from fah_lifecycle.schedule.plan import Schedule
 from fah_lifecycle.words import moment, size
 
-Cause = Literal["leaving", "no_config", "hold", "safety", "forced", "manual_stop", "reboot", "schedule", "retry"]
+Cause = Literal[
+    "swap",
+    "giving_way",
+    "checkpoint",
+    "leaving",
+    "no_config",
+    "hold",
+    "safety",
+    "forced",
+    "manual_stop",
+    "reboot",
+    "schedule",
+    "retry",
+]
 
 
 class Decision(Struct, frozen=True):
@@ -28,16 +43,40 @@ def decide(config: Config, now: float, observation: Observation, memory: Memory)
         return Decision(False, "leaving", f"the host is {going}")
     if not config.usable:
         return Decision(False, "no_config", "there is no usable config")
-    if memory.hold:
+    if memory.errand:
+        decision = Decision(True, "swap", f"running for `fah swap {memory.errand.goal}` to edit the GPU list")
+    elif is_held_for_swap(memory) and not (memory.order and memory.order.run and memory.order.by_hand):
+        return Decision(False, "swap", "on hold for a hardware swap; when the cards are in, run `fah swap end`")
+    elif memory.hold:
         return _held(memory.hold, now, schedule)
-    order = memory.order
-    decision = _ordered(order, now, schedule) if order else _scheduled(now, schedule, memory.rebooted_at)
-    if memory.pause and decision.run:  # where it would be stopped anyway, the longer-lasting reason is the one to give
-        return _paused(memory.pause)
+    else:
+        decision = _unless_in_the_way(_wished(now, schedule, memory), memory)
     # The upper bound keeps a clock that was set back from stretching the wait.
     waiting = 0 < memory.retries.not_before - now <= LONGEST_BACKOFF
     if decision.run and waiting and observation.sighting.running is False and not memory.starting:
         return Decision(False, "retry", f"waiting to try again: {memory.retries.why}", memory.retries.not_before)
+    return decision
+
+
+def _wished(now: float, schedule: Schedule, memory: Memory) -> Decision:
+    if memory.order:
+        decision = _ordered(memory.order, now, schedule)
+        return replace(decision, until=memory.order.until) if is_held_for_swap(memory) else decision
+    decision = _scheduled(now, schedule, memory.rebooted_at)
+    # Only for the edge that it was decided for, in case the schedule has changed since.
+    if decision.run and decision.until is not None and decision.until == memory.rest_until:
+        edge = moment(decision.until, now, schedule.zone)
+        reason = f"stopped after the last checkpoint before {edge}{_at_rate(now, schedule)}"
+        return Decision(False, "checkpoint", reason, schedule.next_opening(now))
+    return decision
+
+
+def _unless_in_the_way(decision: Decision, memory: Memory) -> Decision:
+    """Where it would be stopped anyway, that longer-lasting reason is the one to give."""
+    if decision.run and memory.pause:
+        return _paused(memory.pause)
+    if decision.run and memory.giving_way:
+        return Decision(False, "giving_way", f"giving way: {memory.giving_way.why}", memory.giving_way.until)
     return decision
 
 

@@ -50,6 +50,8 @@ def _after_boot(observation: Observation, memory: Memory) -> Memory:
         starting=None,
         stopping=None,
         unsticking=None,
+        errand=None,
+        giving_way=None,
         # Whatever ran before is over, and how is no longer the user's doing.
         seen=None,
     )
@@ -130,6 +132,9 @@ def _drop_lapsed(config: Config, now: float, observation: Observation, memory: M
         pause=memory.pause if memory.pause and _still_unsafe(memory.pause, now, observation) else None,
         rebooted_at=rebooted_at,
         leaving=leaving if leaving and observation.monotonic < leaving.expires else None,
+        giving_way=None if memory.giving_way and passed(memory.giving_way.until) else memory.giving_way,
+        rest_until=None if passed(memory.rest_until) else memory.rest_until,
+        errand=memory.errand if memory.errand and live(memory.errand.lease) else None,
         starting=live(memory.starting),
         stopping=live(memory.stopping),
         # systemd finishes that job with or without the process that asked for it.

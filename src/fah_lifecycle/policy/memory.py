@@ -3,8 +3,10 @@
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from fah_lifecycle.config.model import WorkloadSpec
+from fah_lifecycle.policy.client.state import Card, Group
 
 FORMAT = 1
 
@@ -72,7 +74,60 @@ class Retries(Struct, frozen=True):
     restarts: tuple[float, ...] = ()  # when each recent run ended in a fault
     unclean_boots: tuple[float, ...] = ()  # each followed a crash or a power cut in mid-run
     not_before: float = 0
-    why: str = ""
+    why: str = ""  # of the present wait
+    restart_why: str = ""
+
+
+class Claim(Struct, frozen=True):
+    """We told a group to take no new unit, and so may tell it to go on."""
+
+    until: float | None = None  # the edge that `finish: auto` did it for
+    confirmed: bool = False
+    overruled: bool = False  # by the user, in the client
+    resume: bool = False  # a pause is ours too, even with units left
+
+
+class Drain(Struct, frozen=True):
+    """`fah-stop --finish`, and the stop that is to follow."""
+
+    hold: bool = False
+    until: float | None = None
+
+
+class Measured(Struct, frozen=True, array_like=True):
+    unit: str
+    seconds: int
+    credit: int
+    timeout: int
+    deadline: int
+
+
+class Mark(Struct, frozen=True, array_like=True):
+    """Where a unit stood early in its present run."""
+
+    running_since: float
+    at: float
+    progress: float
+
+
+class Swap(Struct, frozen=True):
+    phase: Literal["draining", "ready", "confirming"]
+    since: float
+    # What was there before it.
+    cards: tuple[Card, ...] = ()
+    groups: tuple[Group, ...] = ()
+    hold: Hold | None = None
+    order: Order | None = None
+    unconfirmed: tuple[str, ...] = ()
+
+
+class Errand(Struct, frozen=True):
+    """A `fah swap` command needs the client running for a moment."""
+
+    goal: Literal["begin", "end", "abort", "repair"]
+    lease: Lease
+    force: bool = False
+    dump: tuple[str, ...] = ()
 
 
 class Memory(Struct, frozen=True, kw_only=True):
@@ -89,9 +144,27 @@ class Memory(Struct, frozen=True, kw_only=True):
     retries: Retries = Retries()
     thread_restarts: dict[str, ThreadRestart] = {}  # the last one for each kind of core
     signalled: tuple[str, ...] = ()  # the units whose cores have had their one SIGINT
+    recreated: dict[str, float] = {}  # when that was last tried, by the kind of breach
     recreate: bool = False  # the next start must make a new container
     launched_at: float | None = None  # when we asked for a start that we have not seen yet
     starting: Lease | None = None
     stopping: Lease | None = None
     unsticking: Lease | None = None  # a stuck unit's own commands are running, on our account
+    giving_way: Pause | None = None
+    rest_until: float | None = None  # stopped after the last checkpoint before this edge
+    undisturbed_until: float = 0  # the user wants folding right up to this edge
+    claims: dict[str, Claim] = {}  # by group
+    drain: Drain | None = None
+    swap: Swap | None = None
+    errand: Errand | None = None
+    lengths: dict[str, tuple[Measured, ...]] = {}  # by GPU
+    marks: dict[str, Mark] = {}  # by GPU
+    client_id: str = ""
+    client_changed_at: float | None = None
     notes: dict[str, str] = {}
+
+
+def noted(memory: Memory, topic: str, text: str) -> Memory:
+    """Sets a lasting warning; empty text clears it."""
+    notes = {key: value for key, value in memory.notes.items() if key != topic}
+    return replace(memory, notes=notes | {topic: text} if text else notes)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from fah_lifecycle.config.model import CoreModel, Watchdog
 from fah_lifecycle.policy.sample import Traits
+from fah_lifecycle.words import size_range
 
 CAP_VARIABLE = "OPENMM_CPU_THREADS"
 RECOMMENDED_CAP = 4  # the CPU only checks the GPU's sums at each checkpoint, so more buys nothing
@@ -25,10 +26,12 @@ def rss_of(model: CoreModel, t: int) -> tuple[int, int] | None:
     return model.rss_base and (model.rss_base[0] + model.rss_per_t[0] * t, model.rss_base[1] + model.rss_per_t[1] * t)
 
 
-def saving(model: CoreModel, host_threads: int, cores: int) -> tuple[int, int]:
-    """The bytes that the recommended cap would free."""
-    fewer = max(host_threads - RECOMMENDED_CAP, 0) * cores
-    return model.rss_per_t[0] * fewer, model.rss_per_t[1] * fewer
+def saving_in_words(model: CoreModel, host_threads: int, cores: int) -> str:
+    """What the recommended cap would free."""
+    fewer = (host_threads - RECOMMENDED_CAP) * cores
+    if fewer <= 0:
+        return f"it would save no memory on this host's {host_threads} CPUs, but does on a larger one"
+    return f"it would save {size_range(model.rss_per_t[0] * fewer, model.rss_per_t[1] * fewer)}"
 
 
 def limits_of(name: str, traits: Traits, settings: Watchdog, host_threads: int) -> Limits:
@@ -37,8 +40,11 @@ def limits_of(name: str, traits: Traits, settings: Watchdog, host_threads: int) 
         return Limits()
     t = traits.np if model.scales_with == "np" else traits.cap or (host_threads if traits.is_known else None)
     threads, rss = (threads_of(model, t), rss_of(model, t)) if t else (None, None)
+    by_model = threads and int(threads * _TOLERANCE)
+    # One figure for every core cannot be meant to forbid the threads that -np asks for.
+    at_least = (by_model or 0) if model.scales_with == "np" else 0
     return Limits(
-        threads=settings.max_threads or (threads and int(threads * _TOLERANCE)),
+        threads=max(settings.max_threads, at_least) if settings.max_threads else by_model,
         rss_bytes=settings.max_rss or (rss and int(rss[1] * _TOLERANCE)),
         rss_is_strict=settings.max_rss is not None,
         usual_rss=rss,

@@ -1,5 +1,6 @@
 """What to do about a breach: the least that can help, and nothing that cannot."""
 
+import math
 from typing import Literal
 
 from msgspec import Struct
@@ -9,8 +10,8 @@ from fah_lifecycle.config.model import Watchdog
 from fah_lifecycle.policy import budget
 from fah_lifecycle.policy.memory import Memory, Pause, ThreadRestart
 from fah_lifecycle.policy.rules import Breach
-from fah_lifecycle.policy.sample import GpuReading
-from fah_lifecycle.schedule.spans import DAY, MINUTE
+from fah_lifecycle.policy.sample import Details
+from fah_lifecycle.schedule.spans import DAY, HOUR, MINUTE
 
 Action = Literal["warn", "signal", "restart", "recreate", "pause"]
 
@@ -27,7 +28,7 @@ class Remedy(Struct, frozen=True):
 
 
 def choose(
-    breach: Breach, settings: Watchdog, memory: Memory, gpus: GpuReading, root_pid: int | None, now: float
+    breach: Breach, settings: Watchdog, memory: Memory, details: Details, root_pid: int | None, now: float
 ) -> Remedy:
     def warn(because: str) -> Remedy:
         return Remedy("warn", breach, f"{breach.text}; {because}")
@@ -39,19 +40,19 @@ def choose(
     if breach.kind == "leak":  # there may be no time to try anything gentler
         return Remedy("restart", breach, breach.text)
     if breach.kind == "threads" and _came_back(breach, memory, now):
-        return warn("it came back the same after a restart, so it is left to fold. Correct its row in watchdog.cores.")
-    process = breach.process
-    # With no client above it, nothing would launch the core again.
-    if (
-        settings.signal_core
-        and process
-        and process.pid != root_pid
-        and _signal_key(breach, memory) not in memory.signalled
-    ):
+        return warn("it came back the same after a restart, so it is left to fold. Correct max_threads, or its row.")
+    if not details.gpus.is_sound:
+        return warn("not restarting, because with the GPUs as they are no new core would start")
+    if breach.kind in ("cap_pending", "cut_off"):
+        since = (memory.seen.started_at if memory.seen else 0) - memory.recreated.get(breach.kind, -math.inf)
+        if 0 <= since < HOUR:
+            return warn("recreating it did not help, so it is left to fold. See `fah doctor`.")
+        return Remedy("recreate", breach, breach.text)
+    # With no client above it, or no way to the GPU, the core would not be launched again.
+    can_relaunch = breach.process and breach.process.pid != root_pid and not details.cut_off_from_gpus
+    if settings.signal_core and can_relaunch and _signal_key(breach, memory) not in memory.signalled:
         return Remedy("signal", breach, breach.text)
-    if not gpus.is_sound:
-        return warn("not restarting, because with the GPUs as they are the workload would not start again")
-    return Remedy("recreate" if breach.kind in ("cap_pending", "cut_off") else "restart", breach, breach.text)
+    return Remedy("restart", breach, breach.text)
 
 
 def _came_back(breach: Breach, memory: Memory, now: float) -> bool:
@@ -83,6 +84,8 @@ def record(remedy: Remedy, settings: Watchdog, memory: Memory, now: float) -> Me
     if breach.kind == "threads" and breach.process:
         restart = ThreadRestart(now, breach.process.threads)
         memory = replace(memory, thread_restarts=memory.thread_restarts | {breach.process.name: restart})
+    if remedy.action == "recreate":
+        memory = replace(memory, recreated=memory.recreated | {breach.kind: now})
     return order_restart(memory, recreate=remedy.action == "recreate")
 
 

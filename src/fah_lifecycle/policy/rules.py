@@ -6,17 +6,18 @@ from typing import Literal
 from msgspec import Struct
 
 from fah_lifecycle.config.model import CORE_PREFIX, MIN_GRACE_SECONDS, Watchdog
-from fah_lifecycle.policy.model import CAP_VARIABLE, RECOMMENDED_CAP, Limits, limits_of, saving
+from fah_lifecycle.policy.model import CAP_VARIABLE, RECOMMENDED_CAP, Limits, limits_of, saving_in_words
 from fah_lifecycle.policy.sample import GpuReading, HostSize, Process, ProcessKey, Sample, Traits
 from fah_lifecycle.policy.trend import Growth, Pace
-from fah_lifecycle.words import length, size, size_range
+from fah_lifecycle.words import length, size
 
 Kind = Literal[
-    "threads", "rss", "leak", "stall", "cap_pending", "cut_off", "low_memory", "heat", "no_gpu_left", "advice"
+    "client", "threads", "rss", "leak", "stall", "cap_pending", "cut_off", "low_memory", "heat", "no_gpu_left", "advice"
 ]
 
 _CLIENT_NAME = "fah-client"
 _LARGE_CLIENT_BYTES = 2**30
+_CLIENT_LIVES, _CLIENT_LIVES_SECONDS = 4, 600
 _LOADED_BYTES = 5 * 2**29  # what a process with no model is allowed to load before its growth is a trend
 _SETTLED_SECONDS = 300
 
@@ -40,7 +41,10 @@ class _Track:
         self.process = process
         self.first_seen = at
         self.growth = Growth(sustain)
-        self.pace = Pace()
+        self.pace = Pace(at)
+        self.is_loading = True
+        self.is_creeping = False
+        self.excused_until = 0.0
         self.traits: Traits | None = None
         self.limits = Limits()
         self.threads_were_fine_at = at
@@ -64,6 +68,8 @@ class Watch:
         self._host = host
         self._floor = memory_floor(settings, host)
         self._tracks: dict[ProcessKey, _Track] = {}
+        self._had_a_gpu_at: float | None = None
+        self._clients: dict[ProcessKey, float] = {}  # when each was last seen
         self._since: dict[tuple[Kind, str], float] = {}
 
     def judge(self, sample: Sample) -> list[Breach]:
@@ -72,8 +78,9 @@ class Watch:
         breaches = [
             *self._memory(sample, tracks, cores),
             *self._gpus(sample, cores),
-            *(breach for core in cores for breach in self._core(sample, core)),
-            *self._setup(sample, tracks, cores),
+            *(breach for core in cores if sample.at >= core.excused_until for breach in self._core(sample, core)),
+            *self._client(sample, tracks),
+            *self._setup(sample, cores),
         ]
         self._since = {(b.kind, b.subject): self._since.get((b.kind, b.subject), sample.at) for b in breaches}
         return [b for b in breaches if sample.at - self._since[b.kind, b.subject] >= self.settings.sustain]
@@ -84,8 +91,10 @@ class Watch:
         return min((at for at in due if at > after), default=None)
 
     def excuse(self, breach: Breach, until: float) -> None:
-        """Something has been done about it: count again from `until`."""
-        self._since[breach.kind, breach.subject] = until
+        """Something has been done about it: count again, and leave its process alone until then."""
+        self._since.pop((breach.kind, breach.subject), None)
+        if breach.process and (track := self._tracks.get((breach.process.pid, breach.process.started))):
+            track.excused_until = until
 
     def _follow(self, sample: Sample) -> list[_Track]:
         before, self._tracks = self._tracks, {}
@@ -95,6 +104,8 @@ class Watch:
             track.process = process
             track.growth.add(sample.at, process.rss_bytes)
             track.pace.add(sample.at, sample.details.progress.get(key))
+            track.is_loading = not track.pace.has_moved and sample.at - track.first_seen < _SETTLED_SECONDS
+            track.is_creeping = track.growth.climb(is_loading=track.is_loading)
             if track.traits is None and (traits := sample.details.traits.get(key)):
                 track.traits = traits
                 track.limits = limits_of(process.name, traits, self.settings, self._host.threads)
@@ -110,13 +121,15 @@ class Watch:
             over = f"uses {size(process.rss_bytes)}, over the limit of {size(limits.rss_bytes)}"
             if limits.rss_is_strict:
                 yield core.breach("rss", over)
-            elif not core.growth.is_flat():
+            elif core.is_creeping or not core.growth.is_flat():
                 yield core.breach("rss", f"{over}, and is still growing")
             else:
-                yield core.breach("advice", f"{over}, but is not growing: probably a big unit", "big")
+                yield core.breach("advice", f"{over}, but has levelled off: probably a big unit", "big")
         if stall := core.pace.stall(sample.at, least=max(5 * self.settings.sustain, 5)):
             usual = f"; a percent took it {length(stall[1])}" if stall[1] is not None else ""
             yield core.breach("stall", f"has made no progress for {length(stall[0])}{usual}")
+        elif core.traits and core.traits.unit and core.pace.is_unreadable(sample.at):
+            yield core.breach("advice", "has written no progress that we can read, so a stall would go unseen", "blind")
 
     def _memory(self, sample: Sample, tracks: list[_Track], cores: list[_Track]) -> Iterator[Breach]:
         available, floor = sample.available_bytes, self._floor
@@ -131,26 +144,27 @@ class Watch:
             text = f"{grower.label} is growing by {rate} a minute toward the host's limit: {left}"
             yield Breach("leak", "", text, grower.process)
         if available < floor and (cores or most):
-            used = sum(track.process.rss_bytes for track in tracks)
-            # A restart gives back what a swollen process holds; it does not need that room again.
-            needed = sum(min(track.process.rss_bytes, _usual(track)[1]) for track in tracks)
-            yield Breach("low_memory", "", f"the host is low on memory: {left}", needs_bytes=floor + min(used, needed))
+            needed = floor + sum(track.process.rss_bytes for track in tracks)
+            yield Breach("low_memory", "", f"the host is low on memory: {left}", needs_bytes=needed)
 
     def _will_take(self, track: _Track) -> float:
         """The further memory that it will hold by the time a clean stop could be over."""
         if not (rate := track.growth.rate()):
             return 0
         rss, (low, high) = track.process.rss_bytes, _usual(track)
-        unchecked = rate * (MIN_GRACE_SECONDS + self.settings.sustain)
-        # Every core rises steeply as it loads its unit, and then stops at about its usual size.
-        ceiling = low if track.growth.is_flat() else high
-        return unchecked if rss > high else min(unchecked, max(ceiling - rss, 0))
+        sustain, is_steady = self.settings.sustain, not track.growth.is_flat()
+        # Every core rises steeply as it loads its unit and then stops: at about its usual size, or for a big unit
+        # well above it. So that rise is followed only as far as the next verdict.
+        ahead = 1.5 * max(sustain, 2) if track.is_loading and not is_steady else MIN_GRACE_SECONDS + sustain
+        if rss > high:
+            return rate * ahead
+        return min(rate * (MIN_GRACE_SECONDS + sustain), max((high if is_steady else low) - rss, 0))
 
     def _gpus(self, sample: Sample, cores: list[_Track]) -> Iterator[Breach]:
         reading, hottest = sample.details.gpus, self.settings.max_temperature
         for gpu in reading.gpus:
             if gpu.lost:
-                cure = "The others keep folding where they can. Reboot to bring it back."
+                cure = "Reboot to bring it back; until then, any others fold where they can."
                 yield Breach("advice", f"lost {gpu.label}", f"{gpu.label} has left the bus. {cure}")
             elif gpu.temperature is not None and gpu.temperature > hottest:
                 yield Breach("heat", gpu.label, f"{gpu.label} is at {gpu.temperature} C, over {hottest:g} C")
@@ -159,12 +173,17 @@ class Watch:
             yield Breach("advice", "mismatch", f"{text} Reboot.")
         elif reading.problem:
             yield Breach("advice", "unreadable", f"cannot read the GPUs: {reading.problem}")
-        if _all_lost(reading) and all(core.pace.stall(sample.at, 5 * self.settings.sustain) for core in cores):
+        if not _all_lost(reading) or self._had_a_gpu_at is None:
+            self._had_a_gpu_at = sample.at
+        # A driver can fail for some seconds and come back, and this verdict lasts until a reboot.
+        patience = 30 * self.settings.sustain
+        is_lasting = sample.at - self._had_a_gpu_at > patience
+        if is_lasting and all(core.pace.stall(sample.at, patience) for core in cores):
             yield Breach("no_gpu_left", "", "every GPU has left the bus")
         if sample.details.cut_off_from_gpus:
             yield Breach("cut_off", "", "the container has lost access to the GPUs, as after a systemd reload")
 
-    def _setup(self, sample: Sample, tracks: list[_Track], cores: list[_Track]) -> Iterator[Breach]:
+    def _setup(self, sample: Sample, cores: list[_Track]) -> Iterator[Breach]:
         settings, uncapped = self.settings, []
         for core in cores:
             name = core.process.name
@@ -176,15 +195,24 @@ class Watch:
                 uncapped.append(model)
         if uncapped and sample.details.cap_is_pending:
             yield Breach("cap_pending", "", f"the compose file sets {CAP_VARIABLE}, but the container predates that")
-        elif uncapped and self._host.threads > RECOMMENDED_CAP:
-            saved = size_range(*saving(uncapped[0], self._host.threads, len(uncapped)))
-            text = (
-                f"the cores have no thread cap. Add `- {CAP_VARIABLE}={RECOMMENDED_CAP}` to the workload's environment"
-            )
-            yield Breach("advice", "cap", f"{text} to save {saved}.")
-        for track in tracks:
-            if track.process.name == _CLIENT_NAME and track.process.rss_bytes > _LARGE_CLIENT_BYTES:
+        elif uncapped:
+            add = f"Add `- {CAP_VARIABLE}={RECOMMENDED_CAP}` to the workload's environment"
+            saved = saving_in_words(uncapped[0], self._host.threads, len(uncapped))
+            yield Breach("advice", "cap", f"the cores have no thread cap. {add}; {saved}.")
+
+    def _client(self, sample: Sample, tracks: list[_Track]) -> Iterator[Breach]:
+        """The image starts a client that has died again by itself, so the container goes on looking well."""
+        named = {track.process.pid: track for track in tracks if track.process.name == _CLIENT_NAME}
+        self._clients = {key: at for key, at in self._clients.items() if sample.at - at < _CLIENT_LIVES_SECONDS}
+        for track in named.values():
+            if track.process.parent not in named:  # else it is a core that is about to be executed
+                self._clients[track.process.pid, track.process.started] = sample.at
+            if track.process.rss_bytes > _LARGE_CLIENT_BYTES:
                 yield track.breach("advice", f"uses {size(track.process.rss_bytes)}, which suggests a leak", "client")
+        if len(self._clients) >= _CLIENT_LIVES:
+            yield Breach("client", "", f"the client has died {len(self._clients) - 1} times inside the workload")
+        elif self._clients and sample.at - max(self._clients.values()) > 3 * self.settings.sustain:
+            yield Breach("client", "", "the client has died, though the workload runs")
 
 
 def _usual(track: _Track) -> tuple[int, int]:

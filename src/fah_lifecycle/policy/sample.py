@@ -39,6 +39,7 @@ class Gpu(Struct, frozen=True):
     use_percent: int | None = None
     pids: tuple[int, ...] = ()
     lost: bool = False
+    busy_pids: tuple[int, ...] = ()  # games too; without those known to be idle
 
     @property
     def label(self) -> str:

@@ -8,6 +8,7 @@ from fah_lifecycle.schedule.spans import HOUR
 _STALL_FACTOR = 10
 _STALL_WITHOUT_PACE = 3 * HOUR  # the slowest units seen take about 12 minutes a percent
 _FLAT = 0.0025  # of the RSS, in one span; a core breathes by less than this
+_CLIMB, _CLIMBS = 1.03, 4
 
 
 class Growth:
@@ -18,6 +19,9 @@ class Growth:
         self._span = max(2 * sustain, 2)
         self._times: list[float] = []
         self._sizes: list[int] = []
+        self._plateau = 0
+        self._plateau_at = 0.0
+        self._climbs = 0
 
     def add(self, at: float, rss_bytes: int) -> None:
         self._times.append(at)
@@ -25,6 +29,18 @@ class Growth:
         if at - self._times[0] > 4 * self._span:
             keep = self._index(at - 3 * self._span)
             del self._times[:keep], self._sizes[:keep]
+
+    def climb(self, *, is_loading: bool) -> bool:
+        """Whether it has settled at a new height again and again: a leak too slow or too jerky to have a rate."""
+        at = self._times[-1]
+        if is_loading:
+            self._plateau, self._plateau_at = self._sizes[-1], at
+        elif at - self._plateau_at >= self._span:
+            lowest = min(self._sizes[self._index(at - self._short) :])
+            self._plateau_at = at
+            if lowest > self._plateau * _CLIMB:
+                self._plateau, self._climbs = lowest, self._climbs + 1
+        return self._climbs >= _CLIMBS
 
     def _index(self, at: float) -> int:
         return max(bisect_right(self._times, at) - 1, 0)
@@ -51,25 +67,28 @@ class Growth:
 class Pace:
     """A core's own time per percent."""
 
-    def __init__(self) -> None:
+    def __init__(self, at: float) -> None:
+        self.has_moved = False
         self._progress: float | None = None
-        self._moved_at = 0.0
-        self._has_moved = False
+        self._moved_at = at
         self._recent: deque[float] = deque(maxlen=5)
 
     def add(self, at: float, progress: float | None) -> None:
         if progress is not None and progress != self._progress:
             if self._progress is not None:
                 # The first step is not timed: we did not see it begin.
-                if self._has_moved and progress > self._progress:
+                if self.has_moved and progress > self._progress:
                     self._recent.append((at - self._moved_at) / ((progress - self._progress) * 100))
-                self._has_moved = True
+                self.has_moved = True
             self._progress, self._moved_at = progress, at
+
+    def is_unreadable(self, at: float) -> bool:
+        return self._progress is None and at - self._moved_at > _STALL_WITHOUT_PACE
 
     def stall(self, at: float, least: float) -> tuple[float, float | None] | None:
         """How long it has stood still and its seconds per percent, if that is far too long."""
         still = at - self._moved_at
-        if still <= least or self._progress is None or self._progress >= 1:  # at the end it packs its results
+        if still <= least or self._progress is None:
             return None
-        pace = max(self._recent, default=None)
+        pace = max(self._recent, default=None) if self._progress < 1 else None  # at the end it packs its results
         return (still, pace) if still > (_STALL_WITHOUT_PACE if pace is None else _STALL_FACTOR * pace) else None

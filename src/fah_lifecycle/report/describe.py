@@ -2,15 +2,19 @@
 
 from collections.abc import Sequence
 
-from msgspec.structs import asdict
+from msgspec import convert
 
 from fah_lifecycle.config.doubts import doubts
 from fah_lifecycle.policy.budget import RESTART_PERIOD
+from fah_lifecycle.policy.client.state import ClientState
+from fah_lifecycle.policy.memory import Memory
 from fah_lifecycle.policy.model import Limits
 from fah_lifecycle.policy.sample import Gpu, Process, Traits
 from fah_lifecycle.policy.situation import Situation
+from fah_lifecycle.report.client import describe_units
 from fah_lifecycle.report.schedule import workload_name
 from fah_lifecycle.report.status import CoreStatus, DaemonStatus, GpuStatus, RunStatus, Status, state_word
+from fah_lifecycle.schedule.spans import DAY
 from fah_lifecycle.words import iso, moment
 
 
@@ -33,7 +37,12 @@ def _with_reason(state: str, situation: Situation) -> str:
 
 
 def describe(
-    situation: Situation, cores: list[CoreStatus], gpus: Sequence[Gpu], warnings: list[str], daemon: DaemonStatus | None
+    situation: Situation,
+    cores: list[CoreStatus],
+    gpus: Sequence[Gpu],
+    client: ClientState | None,
+    warnings: list[str],
+    daemon: DaemonStatus | None,
 ) -> Status:
     schedule, decision, memory = situation.config.schedule, situation.decision, situation.memory
     observation, sighting = situation.observation, situation.observation.sighting
@@ -42,7 +51,13 @@ def describe(
     own = [sighting.problem, *sighting.warnings, *memory.notes.values(), *doubts(situation.config, situation.now)]
     if recent := [at for at in memory.retries.restarts if situation.now - at < RESTART_PERIOD and not memory.hold]:
         spent = f"{len(recent)} of {situation.config.watchdog.max_restarts} restarts are spent"
-        own.append(f"{spent}; the last was {moment(recent[-1], situation.now, schedule.zone)}: {memory.retries.why}")
+        own.append(
+            f"{spent}; the last was {moment(recent[-1], situation.now, schedule.zone)}: {memory.retries.restart_why}"
+        )
+    if (changed := memory.client_changed_at) and situation.now - changed < 7 * DAY:
+        cure = "Link it to your account again, and mount a fixed /etc/machine-id."
+        when = moment(changed, situation.now, schedule.zone)
+        own.append(f"the client's machine id changed ({when}), so it abandoned any units that it had. {cure}")
     if observation.workload != situation.config.workload:
         own.append("the config's workload has changed; the change applies from the next start")
     return Status(
@@ -58,11 +73,22 @@ def describe(
         currency=schedule.tariff.currency if schedule.tariff else None,
         workload=workload_name(observation.workload),
         cores=cores,
-        gpus=[GpuStatus(**asdict(gpu)) for gpu in gpus],
-        units=[],
+        gpus=[convert(gpu, GpuStatus, from_attributes=True) for gpu in gpus],
+        units=describe_units(client, cores, situation) if client else [],
+        client_version=client.version if client else None,
+        finishing=_finishing(memory),
+        swap=memory.swap.phase if memory.swap else None,
         daemon=daemon,
         warnings=[warning for warning in (*own, *warnings) if warning],
     )
+
+
+def _finishing(memory: Memory) -> str | None:
+    if memory.swap and memory.swap.phase == "draining":
+        return "swap"
+    if memory.drain:
+        return "stop"
+    return "auto" if any(claim.until and not claim.overruled for claim in memory.claims.values()) else None
 
 
 def describe_core(core: Process, traits: Traits, limits: Limits, gpus: Sequence[Gpu]) -> CoreStatus:
@@ -76,6 +102,7 @@ def describe_core(core: Process, traits: Traits, limits: Limits, gpus: Sequence[
         limits.threads,
         limits.rss_bytes,
         card.pci_address if card else None,
+        traits.unit or None,
     )
 
 

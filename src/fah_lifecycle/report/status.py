@@ -1,10 +1,17 @@
 """`fah status`: its JSON fields, and its text."""
 
+from collections.abc import Callable
 from datetime import datetime, tzinfo
 
 from msgspec import Struct
 
 from fah_lifecycle.words import length, moment, size
+
+_FINISHING = {
+    "auto": " before the edge, since it earns more in the next window",
+    "stop": "; it stops when those in hand are done (fah-stop --finish)",
+    "swap": "; when those in hand are done it is ready for the swap",
+}
 
 
 class CoreStatus(Struct, frozen=True):
@@ -15,6 +22,7 @@ class CoreStatus(Struct, frozen=True):
     max_threads: int | None
     max_rss_bytes: int | None
     gpu: str | None
+    unit: str | None
 
 
 class GpuStatus(Struct, frozen=True):
@@ -32,6 +40,18 @@ class GpuStatus(Struct, frozen=True):
 class UnitStatus(Struct, frozen=True):
     id: str
     progress: float
+    state: str
+    running: bool
+    pause_reason: str | None
+    group: str
+    gpus: list[str]
+    gpu_name: str | None
+    project: int | None
+    seconds_left: float | None
+    ppd: int | None
+    timeout: str | None
+    deadline: str | None
+    core: CoreStatus | None
 
 
 class DaemonStatus(Struct, frozen=True):
@@ -61,6 +81,9 @@ class Status(Struct, frozen=True, kw_only=True):
     cores: list[CoreStatus]
     gpus: list[GpuStatus]
     units: list[UnitStatus]
+    client_version: str | None
+    finishing: str | None
+    swap: str | None
     daemon: DaemonStatus | None
     warnings: list[str]
 
@@ -77,6 +100,19 @@ def _core_line(core: CoreStatus) -> str:
     threads = f"{core.threads} threads" + (f" (limit {core.max_threads})" if core.max_threads else "")
     rss = size(core.rss_bytes) + (f" (limit {size(core.max_rss_bytes)})" if core.max_rss_bytes else "")
     return f"{core.name}  pid {core.pid}  {threads}  {rss}" + (f"  on {core.gpu}" if core.gpu else "")
+
+
+def _unit_line(unit: UnitStatus, when: Callable[[str], str]) -> str:
+    parts = (
+        f"{', '.join(unit.gpus) or 'CPU'} {unit.gpu_name or ''}".strip(),
+        unit.project and f"project {unit.project}",
+        f"{unit.progress:.1%}",
+        not unit.running and (unit.pause_reason or unit.state).lower(),
+        unit.seconds_left and f"{length(unit.seconds_left)} left",
+        unit.ppd and f"{unit.ppd:,} PPD",
+        unit.deadline and f"due {when(unit.deadline)}",
+    )
+    return "  ".join(str(part) for part in parts if part)
 
 
 def _gpu_line(gpu: GpuStatus) -> str:
@@ -108,7 +144,13 @@ def status_rows(status: Status, zone: tzinfo) -> list[tuple[str, str]]:
         price = "an unknown price" if status.price is None else f"{status.price:g} {status.currency}/kWh"
         rows.append(("Price", f"{status.period} at {price}"))
     rows.append(("Workload", status.workload))
-    rows += [("Core", _core_line(core)) for core in status.cores]
+    if status.finishing:
+        rows.append(("Finish", f"no new unit is taken{_FINISHING[status.finishing]}"))
+    for unit in status.units:
+        rows.append(("Unit", _unit_line(unit, when)))
+        rows += [("", _core_line(unit.core))] if unit.core else []
+    shown = [unit.core for unit in status.units]
+    rows += [("Core", _core_line(core)) for core in status.cores if core not in shown]
     if status.running and not status.cores:
         rows.append(("Core", "none is running"))
     rows += [("GPU", _gpu_line(gpu)) for gpu in status.gpus]

@@ -29,6 +29,11 @@ def offset_at(instant: float, zone: tzinfo) -> float:
     return (datetime.fromtimestamp(instant, zone).utcoffset() or timedelta()).total_seconds()
 
 
+def keep_same_time(one: tzinfo, other: tzinfo, now: float) -> bool:
+    """In summer and in winter, whatever their names."""
+    return all(offset_at(at, one) == offset_at(at, other) for at in (now, now + 182 * DAY))
+
+
 def stretches(span: Span, zone: tzinfo) -> Iterator[Stretch]:
     """Cuts the span at each local midnight and each clock change."""
     cursor = span.start

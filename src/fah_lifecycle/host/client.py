@@ -1,0 +1,144 @@
+"""The Folding@home v8 client's WebSocket API. It acknowledges nothing, so each request is confirmed by reading."""
+
+import json
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from websockets.exceptions import WebSocketException
+from websockets.sync.client import ClientConnection, connect
+
+from fah_lifecycle.errors import HostError
+from fah_lifecycle.host.client_frames import apply_update, read_state, read_unit, version_of
+from fah_lifecycle.policy.client.requests import Settings
+from fah_lifecycle.policy.client.state import ClientState, Unit
+
+MAX_FRAME_BYTES = 4 * 2**20
+ANSWER_SECONDS = 2.0
+_GATE_SECONDS = 1.2  # the client drops a second command of the same kind within one clock second
+_TRIES = 3
+_OLDEST = (8, 3)
+
+_silent = logging.Logger("silent", logging.CRITICAL + 1)  # the library's own log would quote frames
+
+
+class ClientTooOld(HostError):
+    pass
+
+
+class Session:
+    def __init__(self, socket: ClientConnection, seconds: float) -> None:
+        self._socket = socket
+        self._raw: dict[str, Any] = {}
+        if not self._await(lambda: bool(self._raw), seconds):
+            raise TimeoutError
+        if version_of(self._raw) < _OLDEST or not isinstance(self._raw.get("groups"), dict):
+            raise ClientTooOld(
+                f"the client is version {self.state.version or 'unknown'}, so it is only started and stopped",
+                "Upgrade it to 8.3 or later to see its units, and for finish, checkpoints and swaps.",
+            )
+
+    @property
+    def state(self) -> ClientState:
+        return read_state(self._raw)
+
+    def _await(self, condition: Callable[[], bool], seconds: float) -> bool:
+        deadline = time.monotonic() + seconds
+        while not condition():
+            try:
+                if (left := deadline - time.monotonic()) <= 0:
+                    return False
+                frame = json.loads(self._socket.recv(left))
+                if isinstance(frame, dict):
+                    self._raw = frame
+                elif isinstance(frame, list) and self._raw:  # the text "ping" is neither
+                    apply_update(self._raw, frame)
+            except TimeoutError:
+                return False
+            except (LookupError, TypeError, ValueError, RecursionError):
+                raise HostError("the client sent a frame that makes no sense", "See its log.") from None
+        return True
+
+    def _request(self, message: Callable[[], dict[str, Any]], is_done: Callable[[], bool], what: str) -> None:
+        for _ in range(_TRIES):
+            # No `time` field: the client would keep a future one, and refuse every command until then.
+            self._socket.send(json.dumps(message()))
+            if self._await(is_done, _GATE_SECONDS):
+                return
+        raise HostError(
+            f"the client did not {what}", "A browser with a fast clock can block its commands; see its log."
+        )
+
+    def configure(self, changes: dict[str, Settings]) -> None:
+        """By `config` and never `state`, which creates a group that it does not know and lifts the failure brake."""
+
+        def message() -> dict[str, Any]:
+            # The client deletes any group that is left out.
+            return {"cmd": "config", "config": {"groups": {g.name: changes.get(g.name, {}) for g in self.state.groups}}}
+
+        def is_done() -> bool:
+            for group in self.state.groups:
+                wanted = changes.get(group.name, {})
+                gpus = wanted.get("gpus")
+                if gpus is not None and {gpu for gpu in gpus if gpus[gpu]["enabled"]} != set(group.enabled):
+                    return False
+                has_finished = wanted.get("finish") and group.paused and not self.state.work_of(group)
+                now = {"paused": group.paused, "finish": group.finish}
+                if not has_finished and any(wanted.get(key, now[key]) != now[key] for key in now):
+                    return False
+            return True
+
+        self._request(message, is_done, "take the change")
+
+    def dump(self, unit_id: str) -> None:
+        """Only for a unit that the user has named."""
+
+        def is_done() -> bool:
+            return all(unit.id != unit_id or unit.state in ("DUMP", "DONE") for unit in self.state.units)
+
+        if not is_done():  # an unknown id would close the socket
+            self._request(lambda: {"cmd": "dump", "unit": unit_id}, is_done, "discard the unit")
+
+    def credited_units(self) -> list[Unit]:
+        """Oldest first. Empty before 8.4."""
+        if version_of(self._raw) >= (8, 4):
+            self._socket.send(json.dumps({"cmd": "wus", "enable": True}))
+            self._await(lambda: "wus" in self._raw, 1)
+        past = self._raw.get("wus")
+        credited = (
+            [raw for raw in past if isinstance(raw, dict) and raw.get("result") == "credited"]
+            if isinstance(past, list)
+            else []
+        )
+        return sorted(
+            (read_unit(raw, version_of(self._raw)) for raw in credited), key=lambda unit: unit.assigned_at or 0
+        )
+
+
+@contextmanager
+def open_client(url: str, seconds: float = ANSWER_SECONDS) -> Iterator[Session]:
+    """A new connection begins with the whole state, so polling is a matter of connecting again."""
+    socket = None
+    try:
+        socket = connect(
+            url,
+            proxy=None,
+            compression=None,
+            ping_interval=None,
+            open_timeout=seconds,
+            close_timeout=0.2,
+            max_size=MAX_FRAME_BYTES,
+            logger=_silent,
+        )
+        yield Session(socket, seconds)
+    except (OSError, EOFError, WebSocketException) as error:
+        if "message too big" in str(error):
+            raise HostError(f"the client sent a frame over {MAX_FRAME_BYTES >> 20} MiB", "See its log.") from None
+        how = "does not answer" if isinstance(error, TimeoutError) else "cannot be reached"
+        raise HostError(f"the client {how} at {url}", "Publish its port, or set client.url.") from None
+    finally:
+        with suppress(OSError):
+            if socket:
+                socket.close()

@@ -1,0 +1,1 @@
+"""Pure: what the folding client is doing, and what to ask of it."""
