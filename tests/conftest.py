@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.folder import Folder
 from tests.stand_ins.nvml import build_nvml
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
@@ -78,6 +79,12 @@ def box(tmp_path):
     box = Box(tmp_path)
     yield box
     box.close()
+
+
+@pytest.fixture
+def folder(box, monkeypatch):
+    monkeypatch.setenv("OPENMM_CPU_THREADS", "4")
+    return Folder(box)
 
 
 @pytest.fixture(scope="session")

@@ -35,13 +35,11 @@ def rss_mib(unit):
     return sum(pages) * 4096 / 2**20
 
 
-host.use_python_client()
-cores = [{"percent_seconds": 20}] * 8
-host.plan_cores(*cores)
+host.use_v8_client({f"gpu:{bus:02}:00:00": f"card{bus}" for bus in range(8)})
 host.add_gpus(*["ok"] * 8)
-host.open_window()
+host.open_window(schedule="stop_at: checkpoint\n  finish: auto")
 host.sh("fah install")
-eventually(lambda: len((status := host.status())["cores"]) == len(status["gpus"]) == 8, pause=1)
+eventually(lambda: len((status := host.status())["cores"]) == len(status["gpus"]) == len(status["units"]) == 8, pause=1)
 # monit gets one rule for one core, which is the least that it can be asked to do.
 host.write("/run/core.pid", str(host.status()["cores"][0]["pid"]))
 host.write(
@@ -68,6 +66,12 @@ results.check("RSS, NVML child included", ours, 72, " MiB", f"monit {monit:.0f},
 def signalled_after(since):
     kills = host.sh(f"docker events --since {since} --until 0s -f event=kill --format '{{{{.TimeNano}}}}'").split()
     return int(kills[0]) / 1e9 if kills else None
+
+
+host.sh("fah-stop")
+host.open_window()
+host.use_python_client()
+cores = [{"percent_seconds": 20}] * 8
 
 
 def reaction(round_number):

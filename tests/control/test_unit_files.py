@@ -31,3 +31,13 @@ def test_a_command_workload_is_not_sandboxed_or_killed_with_its_unit():
 
 def test_the_polkit_rule_names_a_unit_workload():
     assert 'var workload = "x.service";' in render_polkit_rule(config_of("tariff: ev2a\nworkload: {unit: x}"))
+
+
+def test_only_the_start_timer_wakes_the_host_and_only_if_asked_and_able(monkeypatch):
+    def waking(text, is_able):
+        monkeypatch.setattr("fah_lifecycle.host.clock.can_wake", lambda: is_able)
+        return [name for name, unit in rendered(text).items() if "WakeSystem=yes" in unit]
+
+    assert waking("tariff: pge-ev2-a", True) == []
+    assert waking("tariff: pge-ev2-a\nschedule: {wake: yes}", True) == ["fah-start.timer"]
+    assert waking("tariff: pge-ev2-a\nschedule: {wake: yes}", False) == []

@@ -23,7 +23,7 @@ def probe(set_gpus):
 def test_readings_and_fields_that_a_card_lacks(set_gpus, probe):
     set_gpus("ok 71 4242", "bare 55")
     assert probe.read().gpus == (
-        Gpu(0, f"{UUID}0", "0000:c1:00.0", "Stand-in", 71, 301.5, 97, (4242,)),
+        Gpu(0, f"{UUID}0", "0000:c1:00.0", "Stand-in", 71, 301.5, 97, (4242,), busy_pids=(4242,)),
         Gpu(1, f"{UUID}1", "0000:c2:00.0", "Stand-in", 55, None, None, ()),
     )
 

@@ -4,6 +4,7 @@ name, threads, mib    what it looks like
 leak                  MiB a second, up to 3 GiB
 spike                 [after seconds, for seconds, threads]
 percent_seconds       how fast it reports progress, until stall_at percent
+unit_seconds          instead, it folds a unit from its last checkpoint, one each checkpoint_percent, and exits 100
 openmm                instead of all that, a real CPU context; a number is a thread pool that ignores the cap
 """
 
@@ -54,6 +55,23 @@ else:
     add_threads(plan.get("threads", 24) - 1)
 Path("/proc/self/comm").write_text(plan.get("name", "FahCore_27"))
 
+
+def log(line):
+    with (unit / "logfile_01.txt").open("a") as file:
+        print(line, file=file)
+
+
+def report(done, total):
+    (unit / "wuinfo.new").write_bytes(bytes(84) + struct.pack("<II", total, done))
+    (unit / "wuinfo.new").replace(unit / "wuinfo_01.dat")
+
+
+checkpoint, interval = unit / "checkpoint", 10 * plan.get("checkpoint_percent", 5)
+resumed = saved = int(checkpoint.read_text()) if checkpoint.exists() else 0
+if "unit_seconds" in plan:
+    log(f"Checkpoint write interval: {interval} steps ({interval // 10}%) [{1000 // interval} total]")
+    log(f"Completed {saved} out of 1000 steps ({saved // 10}%)")
+
 began, spike, leaked = time.monotonic(), plan.get("spike"), 0
 while os.getppid() == parent and not signal.sigtimedwait(stop_signals, 0.1):
     age = time.monotonic() - began
@@ -65,7 +83,14 @@ while os.getppid() == parent and not signal.sigtimedwait(stop_signals, 0.1):
         add_threads(spike[2], spike[1])
         spike = None
     if "percent_seconds" in plan:
-        percent = min(int(age / plan["percent_seconds"]), plan.get("stall_at", 99))
-        (unit / "wuinfo.new").write_bytes(bytes(84) + struct.pack("<II", 100, percent))
-        (unit / "wuinfo.new").replace(unit / "wuinfo_01.dat")
+        report(min(int(age / plan["percent_seconds"]), plan.get("stall_at", 99)), 100)
+    elif "unit_seconds" in plan:
+        # A test ends a unit early by creating this file.
+        step = 1000 if (unit / "hurry").exists() else min(resumed + int(1000 * age / plan["unit_seconds"]), 1000)
+        report(step, 1000)
+        if step == 1000:
+            os._exit(100)
+        if step // interval * interval > saved:
+            checkpoint.write_text(str(saved := step // interval * interval))
+            log(f"Checkpoint completed at step {saved}")
 os._exit(102)

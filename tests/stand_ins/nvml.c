@@ -1,7 +1,7 @@
 /* A stand-in libnvidia-ml. Each call rereads the file named by $FAKE_NVML, else /etc/fake-nvml:
  *
- *     init ACT           optional; what nvmlInit does
- *     ACT TEMP PID       one line for each card
+ *     init ACT                optional; what nvmlInit does
+ *     ACT TEMP PID GAME USE   one line for each card: a compute process, a graphics process, and how busy that is
  *
  * ACT is ok, hang, segfault, an NVML error code, bare (no power, use or process list), or gone (not counted).
  * Each call appends a byte to that path plus ".calls", where it may. */
@@ -11,8 +11,8 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { NOT_SUPPORTED = 3, INSUFFICIENT_SIZE = 7 };
-struct card { char act[16]; int temperature; unsigned pid; };
+enum { NOT_SUPPORTED = 3, NOT_FOUND = 6, INSUFFICIENT_SIZE = 7 };
+struct card { char act[16]; int temperature; unsigned pid, game, use; };
 static struct card cards[16], init;
 static unsigned count;
 
@@ -24,7 +24,7 @@ static void load(void) {
     strcpy(init.act, "ok");
     while (file && count < 16 && fgets(line, sizeof line, file)) {
         struct card card = {"", 60, 0};
-        if (sscanf(line, "init %15s", init.act) != 1 && sscanf(line, "%15s %d %u", card.act, &card.temperature, &card.pid) > 0)
+        if (sscanf(line, "init %15s", init.act) != 1 && sscanf(line, "%15s %d %u %u %u", card.act, &card.temperature, &card.pid, &card.game, &card.use) > 0)
             cards[count++] = card;
     }
     if (file) fclose(file);
@@ -78,11 +78,26 @@ int nvmlDeviceGetTemperature(struct card *card, unsigned sensor, unsigned *out) 
 int nvmlDeviceGetPowerUsage(struct card *card, unsigned *out) { *out = 301500; return optional(card); }
 int nvmlDeviceGetUtilizationRates(struct card *card, unsigned *out) { out[0] = 97; out[1] = 5; return optional(card); }
 
-int nvmlDeviceGetComputeRunningProcesses_v3(struct card *card, unsigned *size, unsigned *out) {
+static int list(struct card *card, unsigned *pid, unsigned *size, unsigned *out) {
     int result = optional(card);
-    if (result || !card->pid) return result;
+    if (result || !*pid) return result;
     *size = 1;
     if (!out) return INSUFFICIENT_SIZE;
-    *out = card->pid;
+    *out = *pid;
+    return 0;
+}
+
+int nvmlDeviceGetComputeRunningProcesses_v3(struct card *card, unsigned *size, unsigned *out) { return list(card, &card->pid, size, out); }
+int nvmlDeviceGetGraphicsRunningProcesses_v3(struct card *card, unsigned *size, unsigned *out) { return list(card, &card->game, size, out); }
+
+struct use { unsigned pid; unsigned long long at; unsigned sm, memory, encoder, decoder; };
+int nvmlDeviceGetProcessUtilization(struct card *card, struct use *out, unsigned *size, unsigned long long since) {
+    int result = optional(card);
+    if (result) return result;
+    if (!card->pid && !card->use) return NOT_FOUND;
+    *size = 2;
+    if (!out) return INSUFFICIENT_SIZE;
+    out[0] = (struct use){card->pid, since, 97};
+    out[1] = (struct use){card->game, since, card->use};
     return 0;
 }

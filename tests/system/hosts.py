@@ -10,6 +10,7 @@ from collections import namedtuple
 from pathlib import Path
 
 from tests.stand_ins.nvml import build_nvml
+from tests.stand_ins.v8_model import group
 
 HERE = Path(__file__).parent
 ROOT = HERE.parent.parent
@@ -154,14 +155,23 @@ class Host:
         self.write("/etc/fake-nvml", "\n".join(cards) + "\n")
         self.sh(f"test -e /usr/lib/libnvidia-ml.so.1 || {{ cp {SHARE}/libnvidia-ml.so.1 /usr/lib; ldconfig; }}")
 
-    def use_python_client(self, compose=FLEET_COMPOSE):
-        """Swaps the shell client for tests/stand_ins/client.py, on the host's own Python."""
+    def use_python_client(self, compose=FLEET_COMPOSE, script="client.py"):
+        """Swaps the shell client for one in tests/stand_ins, on the host's own Python."""
         self.sh(f"""
             cd $(mktemp -d); ln -s usr/lib usr/lib64 usr/bin .
-            tar -c . | docker import --change 'CMD ["python3", "/stand_ins/client.py", "/config"]' - {IMAGE}
+            tar -c . | docker import --change 'CMD ["/opt/venv/bin/python", "/stand_ins/{script}", "/config"]' - {IMAGE}
         """)
         mounts = f"      - /usr:/usr:ro\n      - /opt:/opt:ro\n      - {SHARE}/checkout/tests/stand_ins:/stand_ins:ro\n"
         self.write(COMPOSE, compose.replace("    volumes:\n", "    volumes:\n" + mounts))
+
+    def use_v8_client(self, gpus, **world):
+        """The stand-in with the WebSocket API, folding on these cards."""
+        self.use_python_client(script="v8_client.py")
+        self.write(f"{DATA}/client.json", json.dumps({"groups": {"": group(*gpus)}}))
+        self.set_world(gpus=gpus, **world)
+
+    def set_world(self, **world):
+        self.write(f"{DATA}/world.json", json.dumps(world))
 
     def plan_cores(self, *cores):
         self.write(f"{DATA}/cores.json", json.dumps(cores))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from fah_lifecycle.control import oneshots, unit_files
 from fah_lifecycle.control.reconcile import Reconciler
 from fah_lifecycle.errors import HostError
-from fah_lifecycle.host import procs
+from fah_lifecycle.host import clock, procs
 from fah_lifecycle.host.cores import traits_of
 from fah_lifecycle.policy.client.alarms import alarms
 from fah_lifecycle.policy.client.state import CLIENT_START_SECONDS, ClientState
@@ -63,6 +63,8 @@ def keeper_faults(reconciler: Reconciler, situation: Situation, *, has_daemon: b
         faults.append(HostError("nothing keeps this schedule: our timers and daemon are not installed", install))
     if is_installed and unit_files.are_stale(situation.config, reconciler.source.path, situation.now):
         faults.append(HostError("the installed timers or units do not match the config", install))
+    if situation.config.wake and not clock.can_wake():
+        faults.append(HostError("this host has no clock that can wake it", "Remove `wake`, or keep it from sleeping."))
     if is_installed and not has_daemon:
         cause = "fah-runaway is not running, so the cores are not watched"
         faults.append(HostError(cause, "Run `sudo systemctl start fah-runaway`."))

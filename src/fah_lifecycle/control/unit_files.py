@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from fah_lifecycle.config.model import DEFAULT_CONFIG, CommandSpec, ComposeSpec, Config, UnitSpec
-from fah_lifecycle.host import procs
+from fah_lifecycle.host import clock, procs
 from fah_lifecycle.resources import shipped
 from fah_lifecycle.schedule.calendar import on_calendar
 
@@ -43,7 +43,7 @@ def render_units(config: Config, config_path: Path, now: float) -> dict[Path, st
             # A timer needs some time to be valid, and a look too many does no harm.
             times = calendars[source.name] or ["daily"]
             text = _set(text, "OnCalendar=", *(f"OnCalendar={time}" for time in times))
-        if config.wake:
+        if config.wake and clock.can_wake():
             text = _set(text, "WakeSystem=", "WakeSystem=yes")
         if isinstance(config.workload, CommandSpec):
             # The command is a child of these units: it must outlive them, and not inherit their sandbox.

@@ -4,10 +4,10 @@ import json
 import logging
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
-from websockets.exceptions import WebSocketException
+from websockets.exceptions import PayloadTooBig, WebSocketException
 from websockets.sync.client import ClientConnection, connect
 
 from fah_lifecycle.errors import HostError
@@ -122,7 +122,7 @@ def open_client(url: str, seconds: float = ANSWER_SECONDS) -> Iterator[Session]:
     """A new connection begins with the whole state, so polling is a matter of connecting again."""
     socket = None
     try:
-        socket = connect(
+        with connect(
             url,
             proxy=None,
             compression=None,
@@ -131,14 +131,10 @@ def open_client(url: str, seconds: float = ANSWER_SECONDS) -> Iterator[Session]:
             close_timeout=0.2,
             max_size=MAX_FRAME_BYTES,
             logger=_silent,
-        )
-        yield Session(socket, seconds)
+        ) as socket:
+            yield Session(socket, seconds)
     except (OSError, EOFError, WebSocketException) as error:
-        if "message too big" in str(error):
+        if socket and isinstance(socket.protocol.parser_exc, PayloadTooBig):
             raise HostError(f"the client sent a frame over {MAX_FRAME_BYTES >> 20} MiB", "See its log.") from None
         how = "does not answer" if isinstance(error, TimeoutError) else "cannot be reached"
         raise HostError(f"the client {how} at {url}", "Publish its port, or set client.url.") from None
-    finally:
-        with suppress(OSError):
-            if socket:
-                socket.close()

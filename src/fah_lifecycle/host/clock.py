@@ -1,7 +1,9 @@
-"""Whether the system clock is being kept right."""
+"""Whether the system clock is being kept right, and can wake the host."""
 
 import ctypes
+import time
 
+_CLOCK_REALTIME_ALARM = 8
 _UNSYNCHRONISED_MICROSECONDS = 16_000_000  # where the kernel's estimate stops growing; timedatectl goes by it too
 
 
@@ -13,6 +15,15 @@ class _Timex(ctypes.Structure):
         ("max_error", ctypes.c_long),
         ("rest", ctypes.c_char * 256),
     )
+
+
+def can_wake() -> bool:
+    """As systemd tests it. Where this is false, a timer with WakeSystem= fails, and then never fires at all."""
+    try:
+        time.clock_gettime(_CLOCK_REALTIME_ALARM)
+    except OSError:
+        return False
+    return True
 
 
 def is_synchronised() -> bool | None:

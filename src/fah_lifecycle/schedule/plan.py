@@ -1,6 +1,8 @@
 """When to fold: a tariff's cheap periods, less the margins, narrowed and widened by windows."""
 
+from collections import deque
 from datetime import tzinfo
+from functools import cached_property
 from typing import Literal
 
 from msgspec import Struct
@@ -13,7 +15,7 @@ from fah_lifecycle.schedule.windows import Window, window_spans
 HORIZON = 380 * DAY
 
 
-class Schedule(Struct, frozen=True):
+class Schedule(Struct, frozen=True, dict=True):
     zone: tzinfo
     tariff: Tariff | None = None
     periods: frozenset[str] | Literal["all", "cheapest"] = "cheapest"
@@ -47,6 +49,17 @@ class Schedule(Struct, frozen=True):
 
     def state_at(self, now: float) -> tuple[bool, float | None]:
         """Whether the window is open, and when that next changes (None: never)."""
+        for asked_at, (is_open, edge) in tuple(self._answers):
+            if asked_at <= now < (asked_at + DAY if edge is None else edge):
+                return is_open, edge
+        self._answers.appendleft((now, answer := self._find_edge(now)))
+        return answer
+
+    @cached_property
+    def _answers(self) -> deque[tuple[float, tuple[bool, float | None]]]:
+        return deque(maxlen=8)
+
+    def _find_edge(self, now: float) -> tuple[bool, float | None]:
         origin = now // 1  # edges are whole seconds; so is the arithmetic then
         for reach in (2 * DAY, 9 * DAY, HORIZON):
             runs = self.runs(Span(origin, origin + reach))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import date, tzinfo
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -19,7 +20,7 @@ class Rate(NamedTuple):
     cheapest: bool  # no period of this season costs less
 
 
-class Season(Struct, frozen=True):
+class Season(Struct, frozen=True, dict=True):
     name: str
     first: tuple[int, int]  # (month, day), both included; may wrap the new year
     last: tuple[int, int]
@@ -35,8 +36,12 @@ class Season(Struct, frozen=True):
     def names(self) -> list[str]:
         return list(dict.fromkeys([self.otherwise, *self.periods]))
 
-    def day_table(self, weekday: int) -> list[tuple[int, int, str]]:
-        """(start second, end second, period) for the whole of one weekday."""
+    @cached_property
+    def week(self) -> list[list[tuple[int, int, str]]]:
+        """(start second, end second, period) for the whole of each weekday."""
+        return [self._day_table(weekday) for weekday in range(7)]
+
+    def _day_table(self, weekday: int) -> list[tuple[int, int, str]]:
         parts = [
             (start, end, name)
             for name, windows in self.periods.items()
@@ -72,17 +77,13 @@ class Tariff(Struct, frozen=True):
 
     def rates(self, span: Span, zone: tzinfo) -> Iterator[Rate]:
         """Covers the span, in order. Neighbours may be alike: each ends at midnight at the latest."""
-        tables: dict[tuple[str, int], list[tuple[int, int, str]]] = {}
         for stretch in stretches(span, zone):
             season = next(season for season in self.seasons if season.covers(stretch.day))
-            key = (season.name, stretch.day.weekday())
-            if key not in tables:
-                tables[key] = season.day_table(key[1])
             known = self.prices_on(stretch.day)
             # Before the first price list the prices are unknown, but their order still picks the period.
             prices = (known or self.prices[0]).per_kwh[season.name]
             lowest = min(prices.values())
-            for start, end, period in tables[key]:
+            for start, end, period in season.week[stretch.day.weekday()]:
                 part = stretch.between(start, end)
                 if part.start < part.end:
                     yield Rate(part, period, prices[period] if known else None, prices[period] == lowest)

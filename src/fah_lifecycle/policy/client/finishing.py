@@ -6,7 +6,7 @@ is settled by looking several windows ahead, with the lengths that this host has
 
 import math
 from functools import lru_cache
-from statistics import fmean, median, pstdev
+from statistics import fmean, median
 from typing import NamedTuple
 
 from fah_lifecycle.policy.client.checkpoints import USUAL_INTERVAL
@@ -65,19 +65,29 @@ def wants_finish(client: ClientState, group: Group, lengths: Lengths, outlook: O
 
 def _gain(known: tuple[Measured, ...], outlook: Outlook, left: float) -> float:
     """The points gained by leaving one GPU idle for the `left` seconds before the edge."""
-    mean = fmean(seconds := [measured.seconds for measured in known])
-    if left >= _ALWAYS_TAKES * outlook.window or mean > _LONGEST * outlook.window:
+    usual = _summary(known)
+    if left >= _ALWAYS_TAKES * outlook.window or usual.mean > _LONGEST * outlook.window:
         return -math.inf
-    # Rounded, so that the table is seldom worked out anew. A few units always look more alike than they are.
-    gains = _gain_table(
+    return _at(_gain_table(*usual.rounded, outlook.pause, outlook.window), left / outlook.window) * usual.credit_rate
+
+
+class _Summary(NamedTuple):
+    mean: float
+    credit_rate: float
+    rounded: tuple[float, float, float, float]  # so that the table is seldom worked out anew
+
+
+@lru_cache(maxsize=64)
+def _summary(known: tuple[Measured, ...]) -> _Summary:
+    mean = fmean(measured.seconds for measured in known)
+    spread = math.sqrt(fmean((measured.seconds / mean - 1) ** 2 for measured in known))
+    rounded = (
         1.07 ** round(math.log(mean, 1.07)),
-        min(max(round(pstdev(seconds) / mean, 1), 0.2), 0.5),
+        min(max(round(spread, 1), 0.2), 0.5),  # a few units always look more alike than they are
         median(measured.timeout for measured in known),
         median(measured.deadline for measured in known),
-        outlook.pause,
-        outlook.window,
     )
-    return _at(gains, left / outlook.window) * fmean(measured.credit / measured.seconds for measured in known)
+    return _Summary(mean, fmean(measured.credit / measured.seconds for measured in known), rounded)
 
 
 def _at(table: list[float], share: float) -> float:

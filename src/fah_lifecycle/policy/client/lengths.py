@@ -44,8 +44,8 @@ def remember(lengths: Lengths, units: Iterable[Unit], now: float) -> Lengths:
     """Each unit once, as soon as it is far enough along to be sure of."""
     for unit in units:
         known = lengths.get(unit.slot, ())
-        is_new = all(measured.unit != unit.id[:_ID_CHARACTERS] for measured in known)
-        if is_new and unit.progress >= _SURE_PROGRESS and (measured := _measure(unit, now)):
+        is_new = unit.progress >= _SURE_PROGRESS and unit.id[:_ID_CHARACTERS] not in [each.unit for each in known]
+        if is_new and (measured := _measure(unit, now)):
             lengths = lengths | {unit.slot: (*known, measured)[-_KEPT:]}
     return lengths
 

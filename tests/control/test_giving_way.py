@@ -1,0 +1,51 @@
+import shutil
+import subprocess
+
+import pytest
+
+from tests.support import ALWAYS
+from tests.waiting import eventually, stays
+
+
+@pytest.fixture
+def program(tmp_path, monkeypatch):
+    monkeypatch.setenv("OPENMM_CPU_THREADS", "4")
+    started = []
+
+    def program(name):
+        shutil.copy(shutil.which("sleep"), tmp_path / name)
+        started.append(subprocess.Popen(["sleep", "999"], executable=tmp_path / name))
+        return started[-1]
+
+    yield program
+    for process in started:
+        process.kill()
+        process.wait()
+
+
+def test_it_gives_way_to_a_listed_program_and_returns_after_the_quiet_time(box, program):
+    box.configure(f"{ALWAYS}\ngive_way: {{programs: [A-Game-With-A-Long-Name], quiet: 2s}}")
+    box.spawn("fah-runaway")
+    eventually(lambda: box.status()["running"])
+    game = program("a-game-with-a-long-name.exe")
+    eventually(lambda: not box.status()["running"])
+    assert "a-game-with" in box.run("fah-start", expect=1).stderr
+    stays(lambda: box.status()["cause"] == "giving_way", 3)
+    game.kill()
+    game.wait()
+    eventually(lambda: box.status()["running"])
+    assert box.log().count("starting:") == 2
+
+
+def test_it_gives_way_to_a_busy_gpu_but_not_to_the_desktop_or_an_idle_holder(box, program, set_gpus):
+    shell, browser, game = (program(name).pid for name in ("gnome-shell", "browser", "game"))
+    set_gpus(f"ok 60 0 {shell} 50", f"ok 60 0 {browser} 1")
+    box.configure(f"{ALWAYS}\ngive_way: {{gpu: yes, quiet: 2s}}\nwatchdog: {{sustain: 2s}}")
+    box.spawn("fah-runaway")
+    eventually(lambda: box.status()["gpus"])
+    stays(lambda: box.status()["running"], 2)
+    set_gpus(f"ok 60 0 {shell} 50", f"ok 60 0 {game} 80")
+    eventually(lambda: not box.status()["running"])
+    assert "'game' is using the GPU" in box.status()["reason"]
+    set_gpus("ok", "ok")
+    eventually(lambda: box.status()["running"])
