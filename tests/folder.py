@@ -6,6 +6,8 @@ import sys
 import time
 from pathlib import Path
 
+from websockets.sync.client import connect
+
 from tests.stand_ins.v8_model import group
 from tests.waiting import eventually
 
@@ -68,6 +70,12 @@ class Folder:
     def end_units(self):
         for unit in self.db["units"]:
             (self.home / "work" / unit["id"] / "hurry").touch()
+
+    def press(self, button):
+        """As its web page would."""
+        with connect(self.url, proxy=None) as peer:
+            peer.send(json.dumps({"cmd": "state", "state": button}))
+            peer.recv(5), peer.recv(5)
 
     def history(self, word):
         lines = (self.home / "history").read_text().splitlines()

@@ -41,9 +41,18 @@ def size_range(low: float, high: float) -> str:
     return size(low) if low == high else f"{low / 2**30:.1f}-{high / 2**30:.1f} GiB"
 
 
-def quoted(text: str) -> str:
+def per_kwh(price: float | None, currency: str | None) -> str:
+    return "an unknown price" if price is None else f"{price:g} {currency}/kWh" if currency else f"{price:g}/kWh"
+
+
+def printable(text: str) -> str:
+    """Another program's text, fit for a terminal."""
+    return "".join(filter(str.isprintable, text[:200]))
+
+
+def quoted(text: str, most: int = 60) -> str:
     """Users' text for a one-line message: escaped, and cut short."""
-    return repr(text if len(text) <= 60 else text[:57] + "...")
+    return repr(text if len(text) <= most else text[: most - 3] + "...")
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

@@ -4,7 +4,7 @@ import sys
 
 from tests.system import hosts
 
-BENCHMARKS = ("commands", "watchdog", "month")
+BENCHMARKS = ("commands", "prices", "watchdog", "month")
 
 
 def main(names):

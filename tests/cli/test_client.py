@@ -7,6 +7,7 @@ import time
 
 from tests.folder import A, B, C
 from tests.stand_ins.v8_model import PASSKEY, group
+from tests.support import at
 from tests.waiting import eventually, stays
 
 
@@ -135,3 +136,20 @@ def test_a_drain_stops_at_the_edge_and_goes_on_in_the_next_window(box, folder):
     folder.end_units()
     eventually(lambda: box.status()["cause"] == "hold")
     assert (folder.history("assigned"), folder.history("credited")) == ([A], [A])
+
+
+def test_fold_calls_a_drain_off_and_a_second_drain_counts_its_pause_from_its_end(box, folder):
+    folder.set_up()
+    folder.start()
+    drain = box.spawn("fah-stop --finish")
+    eventually(lambda: f"{A}: 0%" in box.log())
+    folder.press("fold")
+    assert drain.wait(30) == 1
+    assert box.status()["finishing"] is None
+    drain = box.spawn("fah-stop --finish --for 1h")
+    eventually(lambda: folder.settings() == (False, True, [A]))
+    time.sleep(2)
+    ended = time.time()
+    folder.end_units()
+    assert drain.wait(30) == 0
+    assert at(box.status()["until"]) >= ended + 3599

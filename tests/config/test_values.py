@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fah_lifecycle.config import values
+from fah_lifecycle.config import money, values
 from fah_lifecycle.errors import InputError
 from fah_lifecycle.schedule.windows import Window
 from tests.support import PACIFIC, at
@@ -35,8 +35,8 @@ H = 3600
         (values.size, 6 * 10**9, ["6GB"]),
         (values.temperature, 85, ["85", "85C", "85 \u00b0C", "185F"]),
         (values.duration, 0, ["0", "0s"]),
-        (values.price, 0.3, ["0.30", "$0.30", ".3", "0,30", "0.30/kWh"]),
-        (values.price, -0.01, ["-0.01", "\u22120.01"]),
+        (money.price, 0.3, ["0.30", "$0.30", ".3", "0,30", "0.30/kWh"]),
+        (money.price, -0.01, ["-0.01", "\u22120.01"]),
     ],
 )
 def test_spellings(parser, expected, spellings):
@@ -63,8 +63,8 @@ def test_spellings(parser, expected, spellings):
         (values.duration, "1m30", "not a length"),
         (values.duration, "-5m", "not a length"),
         (values.duration, "9999d", "too long"),
-        (values.price, "nan", "not a price"),
-        (values.price, "1,234", "two ways"),
+        (money.price, "nan", "not a price"),
+        (money.price, "1,234", "two ways"),
         (values.calendar_date, "01/02/2027", "year-month-day"),
         (values.calendar_date, "2027-02-30", "not a date"),
     ],
@@ -93,7 +93,7 @@ def test_instants(text, expected):
 
 @given(st.one_of(st.text(), st.text("0123456789:-.,apmhsd TZ+\u00b2\u0663", max_size=30)))
 def test_any_text_gives_a_value_or_our_own_error(text):
-    parsers = (values.time_of_day, values.window, values.weekdays, values.duration, values.price, values.calendar_date)
+    parsers = (values.time_of_day, values.window, values.weekdays, values.duration, money.price, values.calendar_date)
     for parser in (
         *parsers,
         values.size,

@@ -8,7 +8,7 @@ from fah_lifecycle.policy.client.tending import tend
 from fah_lifecycle.policy.orders import order_start
 from fah_lifecycle.schedule.spans import DAY, HOUR
 from tests.policy.story import Story
-from tests.support import at
+from tests.support import at, config_of
 
 A, B = "gpu:01:00:00", "gpu:02:00:00"
 FINISH = {"": {"finish": True}}
@@ -130,3 +130,9 @@ def test_what_silently_stops_folding_is_named(state, words):
     story = Tended("")
     story.look("12:00")
     assert [words in text for text in alarms(state, story.situation)] == ([True] if words else [])
+
+
+def test_an_edge_that_moves_nearer_does_not_undo_a_finish(finished):
+    finished.config = config_of("tariff: pge-ev2-a\nschedule: {finish: auto, windows: 00:00-14:30}")
+    assert finished.visit("14:00", client(paused=True)) == {}
+    assert finished.visit("2026-07-16 00:02", client(paused=True)) == {"": {"paused": False, "finish": False}}

@@ -93,7 +93,8 @@ def test_a_preset_prices_every_hour_of_a_leap_year(name):
     year = local_days(date(2028, 1, 1), 366, zone)
     rates = list(tariff.rates(year, zone))
     assert sum(rate.span.end - rate.span.start for rate in rates) == year.end - year.start
-    assert all(rate.price > 0 for rate in rates)
+    assert all(rate.price > 0 if tariff.prices else rate.price is None for rate in rates)
+    assert any(rate.cheapest for rate in rates)
 
 
 @pytest.mark.parametrize(

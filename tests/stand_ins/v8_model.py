@@ -55,7 +55,7 @@ class Client:
         self.errors = {}  # by group; a restart forgets them
         self.quitting = False
         self.interrupted = set()
-        db["units"][:] = [unit for unit in db["units"] if unit["state"] != "ASSIGN"]
+        db["units"][:] = [unit for unit in db["units"] if unit["state"] not in ("ASSIGN", "DOWNLOAD")]
         for unit in db["units"]:
             unit.pop("pid", None), unit.pop("start_time", None)
             unit["state"] = "CORE" if unit["state"] == "RUN" else unit["state"]
@@ -145,15 +145,19 @@ class Client:
             self._watch_core(unit, halt or unit.get("_dump"), now)
         elif unit.get("_dump"):
             self._close(unit, "dumped")
-        elif halt:
-            if unit["state"] == "ASSIGN" and halt == "Paused":
-                self._close(unit, "aborted")
-        elif unit["state"] == "ASSIGN":
-            if (wait := self.world["assign_seconds"]) is not None and now >= unit["_asked"] + wait:
+        elif unit["state"] == "ASSIGN":  # a pause does not call off a request that is on its way
+            if (wait := self.world["assign_seconds"]) is None:
+                if halt == "Paused":
+                    self._close(unit, "aborted")
+            elif now >= unit["_asked"] + wait:
                 terms = {key: self.world[key] for key in ("timeout", "deadline")}
                 unit["_assignment"] = {"time": iso(now), "project": 18247, "credit": 100000, **terms}
-                unit.update(state="CORE", gpus=unit["gpus"][:1], run_time=0, _seconds=self.world["unit_seconds"])
-                self.note(f"assigned {unit['gpus'][0]}")
+                unit.update(state="DOWNLOAD", gpus=unit["gpus"][:1], run_time=0, _seconds=self.world["unit_seconds"])
+        elif halt:
+            return
+        elif unit["state"] == "DOWNLOAD":
+            unit["state"] = "CORE"
+            self.note(f"assigned {unit['gpus'][0]}")
         elif unit["state"] == "UPLOAD":
             if self.world["uploads"]:
                 self._close(unit, "credited")

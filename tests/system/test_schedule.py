@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from tests.prices import EXACT, hourly
 from tests.system.hosts import CONFIG, TIMERS
 from tests.waiting import eventually, stays
 
@@ -115,3 +116,18 @@ def test_systemd_accepts_the_units_and_fires_at_every_edge_for_a_year(host, conf
         assert set(edges) <= set(fired)
         extra = [when for when in set(fired) - set(edges) if edges[0] < when < edges[-1]]
         assert len(extra) <= (0 if config == "tariff: pge-ev2-a" else 25)
+
+
+def test_timers_alone_keep_a_feeds_moving_edges_with_no_reload(host):
+    host.write("/etc/prices.json", "[]")
+    host.write(CONFIG, f"tariff: {{feed: evcc, file: /etc/prices.json}}\nschedule: {{{EXACT}, max_price: 0.2}}")
+    host.sh("fah install")
+    host.daemon_off()
+    reloads = host.sh("journalctl --sync; journalctl _PID=1 | grep -c Reloading")
+    assert "00/5:00" in host.unit("fah-stop.timer", "TimersCalendar")
+    opens = int(time.time()) // 2 * 2 + 8
+    host.write("/etc/prices.json", hourly([0.1, 0.9], opens, step=10))
+    host.sh("systemctl start --no-block fah-stop.service")  # as its timer does within five minutes
+    assert_one_run(host, opens, opens + 10)
+    assert not any("do not match" in warning for warning in host.status()["warnings"])
+    assert host.sh("journalctl --sync; journalctl _PID=1 | grep -c Reloading") == reloads

@@ -10,6 +10,8 @@ _MODULES = {
     "status": "reports",
     "plan": "reports",
     "price": "reports",
+    "cost": "costs",
+    "tariffs": "costs",
     "check": "reports",
     "doctor": "health",
     "model": "health",

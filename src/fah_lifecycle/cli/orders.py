@@ -18,11 +18,12 @@ from fah_lifecycle.cli.common import (
     open_config,
     parsed,
     print_json,
+    print_warnings,
 )
 from fah_lifecycle.cli.logs import show_log
 from fah_lifecycle.cli.pull_bar import PullBar
 from fah_lifecycle.config import values
-from fah_lifecycle.control.commands import carry_out, stand_in_for_daemon
+from fah_lifecycle.control.commands import attend_edges, carry_out, refresh_prices, stand_in_for_daemon
 from fah_lifecycle.control.reconcile import Reconciler
 from fah_lifecycle.control.source import ConfigSource
 from fah_lifecycle.errors import HostError, InputError
@@ -30,11 +31,13 @@ from fah_lifecycle.policy.memory import Drain
 from fah_lifecycle.policy.orders import FORCED_RUN_SECONDS, order_drain, order_hold, order_start, order_stop
 from fah_lifecycle.policy.situation import Amendment, Situation
 from fah_lifecycle.report.describe import headline, intention
+from fah_lifecycle.schedule.calendar import ROUND_SECONDS
 from fah_lifecycle.schedule.spans import DAY
 
 log = logging.getLogger(__name__)
 
 scheduled_option = click.option("--scheduled", is_flag=True, help="Only reconcile, as the timers do.")
+linger_option = click.option("--linger", is_flag=True, hidden=True)
 
 
 @click.command(cls=Command)
@@ -43,10 +46,12 @@ scheduled_option = click.option("--scheduled", is_flag=True, help="Only reconcil
 @click.option("--until", metavar="TIME", help="Fold until then, whatever the price: 18:00, 6pm.")
 @click.option("--wait/--no-wait", default=None, help="Wait up to 60 s for cores to run. Default: on a terminal.")
 @scheduled_option
+@linger_option
 @config_option
 @json_option
 @dry_run_option
 def start(
+    linger: bool,
     wait: bool | None,
     force: bool,
     length: str | None,
@@ -61,12 +66,13 @@ def start(
     _at_most_one({"--force": force, "--scheduled": scheduled})
     source = open_config(config_path)
     if scheduled:
-        return _reconcile(source, as_json=as_json, dry_run=dry_run)
+        return _reconcile(source, fetch=True, linger=linger, as_json=as_json, dry_run=dry_run)
     source.strict()
     end = _end(source, length, until) or (time.time() + FORCED_RUN_SECONDS if force else None)
     idle: list[str] = []
 
     def await_cores(reconciler: Reconciler, situation: Situation) -> Situation:
+        situation = refresh_prices(reconciler, situation)
         if not situation.running or not (wait or (wait is None and sys.stdout.isatty())):
             return situation
         from fah_lifecycle.control import errands
@@ -103,10 +109,12 @@ def start(
 @click.option("--hold", is_flag=True, help="Stay stopped until fah-start.")
 @click.option("--finish", is_flag=True, help="First finish the units in hand, as the schedule allows.")
 @scheduled_option
+@linger_option
 @config_option
 @json_option
 @dry_run_option
 def stop(
+    linger: bool,
     finish: bool,
     length: str | None,
     until: str | None,
@@ -121,10 +129,13 @@ def stop(
     _at_most_one({"--finish": finish, "--scheduled": scheduled})
     source = open_config(config_path)
     if scheduled:
-        return _reconcile(source, as_json=as_json, dry_run=dry_run)
+        return _reconcile(source, fetch=False, linger=linger, as_json=as_json, dry_run=dry_run)
     end = _end(source, length, until)
     if finish and Reconciler(source, read_only=True).peek().running:
-        return _drain(source, Drain(hold, end), as_json=as_json, dry_run=dry_run)
+        drain = Drain(hold, seconds=end - time.time()) if end and length else Drain(hold, end)
+        return _drain(source, drain, as_json=as_json, dry_run=dry_run)
+    if finish:
+        print_warnings(["it is not running, so no unit is finished. For that, run this while it folds."])
     amend: Amendment = order_hold if hold else lambda memory, now: order_stop(memory, now, end)
     _require_sight(_run(source, amend, as_json=as_json, dry_run=dry_run))
     return None
@@ -138,7 +149,9 @@ def _drain(source: ConfigSource, drain: Drain, *, as_json: bool, dry_run: bool) 
         with closing(DrainBar()) as bar:
             return errands.follow_drain(reconciler, bar.show)
 
-    errands.require_answer(source)
+    client = errands.require_answer(source)
+    paused = (group for group in client.groups if group.paused and client.in_hand(group))
+    print_warnings(f"{group.label} is paused, so its units are not finished. Press Fold first." for group in paused)
     if dry_run:
         click.echo("Would take no new unit, and stop when those in hand are done.", err=as_json)
     situation = _run(
@@ -147,6 +160,8 @@ def _drain(source: ConfigSource, drain: Drain, *, as_json: bool, dry_run: bool) 
     if situation.memory.drain and not dry_run:
         click.echo("The units are not done. They go on in the next window, and then it stops.", err=True)
         raise SystemExit(NOT_STARTED)
+    if situation.running and not dry_run:
+        raise HostError("not stopped: the drain was called off, by fah-start or by Fold in the client")
 
 
 def _at_most_one(options: dict[str, object]) -> None:
@@ -171,8 +186,12 @@ def _end(source: ConfigSource, length: str | None, until: str | None) -> float |
     return end
 
 
-def _reconcile(source: ConfigSource, *, as_json: bool, dry_run: bool) -> None:
-    situation = _run(source, None, as_json=as_json, dry_run=dry_run)
+def _reconcile(source: ConfigSource, *, fetch: bool, linger: bool, as_json: bool, dry_run: bool) -> None:
+    def then(reconciler: Reconciler, situation: Situation) -> Situation:
+        situation = refresh_prices(reconciler, situation) if fetch else situation
+        return attend_edges(reconciler, situation, ROUND_SECONDS + 10) if linger else situation
+
+    situation = _run(source, None, then, as_json=as_json, dry_run=dry_run)
     source.usable()
     _require_sight(situation)
 

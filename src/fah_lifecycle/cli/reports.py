@@ -1,13 +1,16 @@
 """The commands that only read."""
 
+import os
 import sys
 import time
+import zlib
 from contextlib import suppress
 from pathlib import Path
 
 import click
 
 from fah_lifecycle.cli.common import (
+    MAX_DAYS,
     Command,
     config_option,
     json_option,
@@ -18,13 +21,16 @@ from fah_lifecycle.cli.common import (
     print_warnings,
 )
 from fah_lifecycle.config import values
-from fah_lifecycle.config.doubts import schedule_doubts
+from fah_lifecycle.config.doubts import price_doubts, schedule_doubts
+from fah_lifecycle.errors import InputError
+from fah_lifecycle.report.ics import calendar
 from fah_lifecycle.report.plan import plan_lines, plan_report
 from fah_lifecycle.report.schedule import check_report, check_rows, price_line, price_report
+from fah_lifecycle.schedule.series import Series
+from fah_lifecycle.schedule.spans import Span
 from fah_lifecycle.schedule.wallclock import local_days
 
 WATCH_SECONDS = 2
-MAX_DAYS = 36600
 
 
 @click.command(cls=Command)
@@ -55,14 +61,24 @@ def status(watch: bool, config_path: Path, as_json: bool) -> None:
 @click.command(cls=Command)
 @click.option("--from", "first", default="today", metavar="DATE", help="The first day. Default: today.")
 @click.option("--days", type=click.IntRange(1, MAX_DAYS), default=7, metavar="N", help="Default: 7.")
+@click.option("--ics", is_flag=True, help="Print a calendar file.")
 @config_option
 @json_option
-def plan(first: str, days: int, config_path: Path, as_json: bool) -> None:
+def plan(first: str, days: int, ics: bool, config_path: Path, as_json: bool) -> None:
     """Draw when the schedule folds. Holds and forced runs are not shown."""
-    schedule = open_config(config_path).strict().schedule
-    span = local_days(parsed("--from", values.day, first, time.time(), schedule.zone), days, schedule.zone)
+    if ics and as_json:
+        raise InputError("--ics and --json do not go together", "Choose one.")
+    source = open_config(config_path)
+    zone = source.strict().schedule.zone
+    span = local_days(parsed("--from", values.day, first, time.time(), zone), days, zone)
+    schedule = source.with_prices_for(span).schedule
     print_warnings(schedule_doubts(schedule, time.time()))
-    if as_json:
+    print_warnings(price_doubts(schedule, time.time()) if isinstance(schedule.tariff, Series) else ())
+    if ics:
+        click.echo(
+            calendar(schedule.runs(span), f"{zlib.crc32(os.fsencode(os.uname().nodename)):08x}", time.time()), nl=False
+        )
+    elif as_json:
         print_json(plan_report(schedule, span))
     else:
         click.echo("\n".join(plan_lines(schedule, span)))
@@ -74,8 +90,11 @@ def plan(first: str, days: int, config_path: Path, as_json: bool) -> None:
 @json_option
 def price(at: str, config_path: Path, as_json: bool) -> None:
     """Give the tariff's period and price."""
-    schedule = open_config(config_path).strict().schedule
-    report = price_report(schedule, parsed("--at", values.instant, at, time.time(), schedule.zone))
+    source = open_config(config_path)
+    instant = parsed("--at", values.instant, at, time.time(), source.strict().schedule.zone)
+    schedule = source.with_prices_for(Span(instant, instant + 1)).schedule
+    report = price_report(schedule, instant)
+    print_warnings(price_doubts(schedule, time.time()))
     if as_json:
         print_json(report)
     else:
@@ -87,7 +106,7 @@ def price(at: str, config_path: Path, as_json: bool) -> None:
 @json_option
 def check(config_path: Path, as_json: bool) -> None:
     """Check the config, and show the next starts and stops that it gives."""
-    config = open_config(config_path).strict()
+    config = open_config(config_path).with_prices_for(Span(time.time(), time.time()))
     if as_json:
         print_json(check_report(config, time.time()))
     else:

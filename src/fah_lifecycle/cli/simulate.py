@@ -27,13 +27,14 @@ def simulate(
     gpus: int, units: str, watts: int, seed: int, first: str, days: int, config_path: Path, as_json: bool
 ) -> None:
     """Compare always-on, fixed timers and this config over a year of made-up work units."""
-    config = open_config(config_path).strict()
-    zone = config.schedule.zone
+    source = open_config(config_path)
+    zone = source.strict().schedule.zone
     lengths = parsed("--units", values.duration_range, units)
     if lengths[0] < 15 * MINUTE:
         raise InputError("--units: that is shorter than real units", "Use 15m or more.")
     host = simulation.Host(gpus, lengths, watts, seed)
     span = local_days(parsed("--from", values.day, first, time.time(), zone), days, zone)
+    config = source.with_prices_for(span)
     report = simulation_report(config, host, days, simulation.simulate(config, host, span))
     if as_json:
         print_json(report)

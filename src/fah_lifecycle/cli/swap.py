@@ -23,7 +23,7 @@ from fah_lifecycle.control import errands
 from fah_lifecycle.control.reconcile import Reconciler
 from fah_lifecycle.control.tender import visit
 from fah_lifecycle.errors import HostError, InputError
-from fah_lifecycle.policy.client.alarms import stranded
+from fah_lifecycle.policy.client.alarms import missing, stranded, unusable
 from fah_lifecycle.report.describe import headline
 from fah_lifecycle.report.swap import STEPS, card_changes, next_step
 
@@ -66,7 +66,7 @@ def swap(
             cards = card_changes(before.cards, client) if before and step == "end" else {}
             if not as_json:
                 print_rows((how.capitalize(), card) for how, changed in cards.items() for card in changed)
-            print_warnings(stranded(client))
+            print_warnings([*stranded(client), *missing(client), *(unusable(client) if step != "begin" else ())])
             idle = _see_through(step, reconciler)
     situation = reconciler.peek()
     after = situation.memory.swap

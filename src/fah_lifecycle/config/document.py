@@ -4,8 +4,10 @@ No scalar is given a type here, so `15:00` does not become 900, nor `no` false.
 """
 
 import codecs
+import os
 import re
 import stat
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,6 +20,7 @@ from fah_lifecycle.errors import ConfigError, InputError
 from fah_lifecycle.words import length, quoted, suggest
 
 MAX_BYTES = 1_000_000
+MAX_DATA_BYTES = 64_000_000  # ten years of quarter hours in the wordiest feed are 52 MB
 MAX_NODES = 10_000  # with aliases expanded
 MAX_DEPTH = 20
 
@@ -80,6 +83,14 @@ class Node:
             raise self.error(f"{quoted(self.text())} will not do", f"Use a whole number from {least} to {most}.")
         return int(found[1])
 
+    def path(self, base: Path) -> str:
+        text = self.text().strip()
+        if not text.isprintable():
+            raise self.error("the path holds a control character", "Write it on one line.")
+        if text.startswith("~"):
+            raise self.error("`~` differs between your shell and the timers", "Write the full path.")
+        return os.path.normpath(base / text)
+
     def choice(self, *choices: str) -> str:
         word = self.parse(values.squash)
         for choice in choices:
@@ -124,23 +135,40 @@ def _duplicate(second: Node, first: Node) -> ConfigError:
     return second.error(f"duplicate key, also on line {first.line}", "Merge the two, or remove one.")
 
 
-def read_text(path: Path) -> str:
-    """The text of a file in whichever encoding an editor saved it."""
+def read_text(path: Path, if_missing: str = "Write one with `fah init`, or name yours with --config.") -> str:
+    return decode(_read(path, MAX_BYTES, if_missing, "Check that this is the file you meant."))
+
+
+def read_data(path: Path, if_too_large: str) -> str:
+    """A file of prices, which may be compressed with gzip."""
+    raw = _read(path, MAX_DATA_BYTES, "Check the path.", if_too_large)
+    if raw.startswith(b"\x1f\x8b"):
+        try:
+            raw = zlib.decompressobj(wbits=31).decompress(raw, MAX_DATA_BYTES + 1)
+        except zlib.error:
+            raise ConfigError(str(path), None, "the file is damaged", "Download it again.") from None
+        if len(raw) > MAX_DATA_BYTES:
+            raise ConfigError(str(path), None, f"unpacked, it is over {MAX_DATA_BYTES // 10**6} MB", if_too_large)
+    return decode(raw)
+
+
+def _read(path: Path, limit: int, if_missing: str, if_too_large: str) -> bytes:
     try:
-        if not stat.S_ISREG(path.stat().st_mode):
-            raise ConfigError(str(path), None, "not a regular file", "Name the YAML file itself.")
+        if not stat.S_ISREG((status := path.stat()).st_mode):
+            raise ConfigError(str(path), None, "not a regular file", "Name the file itself.")
+        if status.st_size > limit:
+            raise ConfigError(str(path), None, f"the file is over {limit // 10**6} MB", if_too_large)
         with path.open("rb") as file:
-            raw = file.read(MAX_BYTES + 1)
+            return file.read(status.st_size or limit)
     except FileNotFoundError:
-        raise ConfigError(
-            str(path), None, "no such file", "Write one with `fah init`, or name yours with --config."
-        ) from None
+        raise ConfigError(str(path), None, "no such file", if_missing) from None
     except OSError as error:
-        raise ConfigError(
-            str(path), None, f"cannot be read ({error.strerror})", "Check its permissions, or use sudo."
-        ) from None
-    if len(raw) > MAX_BYTES:
-        raise ConfigError(str(path), None, "the file is over 1 MB", "Check that this is the file you meant.")
+        cause = f"cannot be read ({error.strerror})"
+        raise ConfigError(str(path), None, cause, "Check its permissions, or use sudo.") from None
+
+
+def decode(raw: bytes) -> str:
+    """In whichever encoding an editor saved it."""
     if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return raw.decode("utf-16", "replace")
     try:

@@ -1,12 +1,9 @@
 """The config file's keys, and the checks across them."""
 
-import os
 import re
 from pathlib import Path
 
-from msgspec.structs import replace
-
-from fah_lifecycle.config import document, values, watchdog
+from fah_lifecycle.config import document, schedule, values, watchdog
 from fah_lifecycle.config.document import Node
 from fah_lifecycle.config.model import (
     DEFAULT_CLIENT_URL,
@@ -18,48 +15,35 @@ from fah_lifecycle.config.model import (
     UnitSpec,
     WorkloadSpec,
 )
-from fah_lifecycle.config.tariffs import preset, read_windows
-from fah_lifecycle.config.zones import host_zone, zone_named
-from fah_lifecycle.schedule.plan import Schedule
+from fah_lifecycle.config.prices import Inputs, read_prices
 from fah_lifecycle.schedule.spans import HOUR
-from fah_lifecycle.schedule.tariff import Tariff
 
 SECTIONS = {
-    "schedule": (
-        "periods",
-        "max_price",
-        "windows",
-        "also",
-        "start_delay",
-        "stop_lead",
-        "on_boot",
-        "stop_at",
-        "finish",
-        "wake",
-    ),
+    "schedule": (*schedule.KEYS, "on_boot", "stop_at", "finish", "wake"),
     "workload": ("compose", "service", "docker_host", "pull_timeout", "unit", "command"),
     "client": ("url",),
     "give_way": GiveWay.__struct_fields__,
     "watchdog": watchdog.KEYS,
 }
-TOP = ("timezone", "tariff", *SECTIONS, "state_dir")
+TOP = ("timezone", "location", "tariff", *SECTIONS, "state_dir")
 _HOMES = {
     **{key: f"under `{section}:`, indented" for section, keys in SECTIONS.items() for key in keys},
     **dict.fromkeys(TOP, "at the top level, not indented"),
 }
-_MAX_MARGIN = 12 * HOUR
 _MAX_PULL = HOUR  # the units' start timeout allows for this
 
 
-def parse_config(text: str, path: Path, now: float) -> Config:
+def parse_config(text: str, path: Path, now: float, inputs: Inputs | None = None) -> Config:
     """`path` names the file in errors, and relative paths start at its directory."""
     top = document.parse(text, str(path)).fields(*TOP, elsewhere=_HOMES)
     rules = top["schedule"].fields(*SECTIONS["schedule"], elsewhere=_HOMES)
     base = path.absolute().parent
     workload = _workload(top["workload"], base)
     client_url = _client_url(top["client"].fields("url", elsewhere=_HOMES)["url"], workload)
+    tariff, feed = read_prices(top["tariff"], base, inputs or Inputs())
     return Config(
-        schedule=_schedule(top, rules, now),
+        schedule=schedule.read_schedule(top, rules, tariff, now),
+        feed=feed,
         on_boot="wait" if rules["on_boot"] and rules["on_boot"].choice("resume", "wait") == "wait" else "resume",
         stop_at_checkpoint=_is_on(rules["stop_at"], "checkpoint", "edge"),
         finish_auto=_is_on(rules["finish"], "auto", "never", "no", "off", "false"),
@@ -68,7 +52,7 @@ def parse_config(text: str, path: Path, now: float) -> Config:
         client_url=client_url,
         give_way=_give_way(top["give_way"].fields(*SECTIONS["give_way"], elsewhere=_HOMES)),
         watchdog=watchdog.read_watchdog(top["watchdog"].fields(*watchdog.KEYS, elsewhere=_HOMES)),
-        state_dir=read_path(top["state_dir"], base) if top["state_dir"] else DEFAULT_STATE_DIR,
+        state_dir=top["state_dir"].path(base) if top["state_dir"] else DEFAULT_STATE_DIR,
     )
 
 
@@ -103,66 +87,6 @@ def _give_way(keys: dict[str, Node]) -> GiveWay:
     return GiveWay(keys["gpu"].parse_or(values.yes_or_no, False), programs, ignore, quiet)
 
 
-def read_path(node: Node, base: Path) -> str:
-    text = node.text().strip()
-    if not text.isprintable():
-        raise node.error("the path holds a control character", "Write it on one line.")
-    if text.startswith("~"):
-        raise node.error("`~` differs between your shell and the timers", "Write the full path.")
-    return os.path.normpath(base / text)
-
-
-def _schedule(top: dict[str, Node], rules: dict[str, Node], now: float) -> Schedule:
-    has_tariff = top["tariff"] and top["tariff"].parse(values.squash) != "none"
-    tariff = top["tariff"].parse(preset) if has_tariff else None
-    if not tariff:
-        if not rules["windows"].items() and not rules["also"].items():
-            raise top["tariff"].error(
-                "there is neither a tariff nor a window, so nothing says when to fold",
-                "Add `tariff: pge-ev2-a`, or `schedule: {windows: [00:00-06:15]}`.",
-            )
-        if rules["max_price"] or _period_names(rules["periods"]) not in ([], ["all"]):
-            raise (rules["max_price"] or rules["periods"]).error("this needs a tariff", "Add one, or remove it.")
-    zone = top["timezone"].parse_or(zone_named, None)
-    default = Schedule(zone or (zone_named(tariff.timezone) if tariff else host_zone()))
-    max_price = rules["max_price"].parse_or(values.price, None)
-    periods = _periods(rules["periods"], tariff) if tariff else frozenset()
-    schedule = Schedule(
-        zone=default.zone,
-        tariff=tariff,
-        periods=periods or ("cheapest" if max_price is None else "all"),
-        max_price=max_price,
-        windows=read_windows(rules["windows"]),
-        also=read_windows(rules["also"]),
-        start_delay=round(rules["start_delay"].duration(default.start_delay, 0, _MAX_MARGIN)),
-        stop_lead=round(rules["stop_lead"].duration(default.stop_lead, 0, _MAX_MARGIN)),
-    )
-    if schedule.state_at(now) == (False, None):
-        raise _never_runs(schedule, top["schedule"], rules, now)
-    return schedule
-
-
-def _period_names(node: Node) -> list[str]:
-    return [name for item in node.items() for name in item.parse(values.plain).split(",")]
-
-
-def _periods(node: Node, tariff: Tariff) -> frozenset[str]:
-    names = tariff.period_names()
-    chosen = {Node(node.source, node.line, node.key, name).choice(*names, "all") for name in _period_names(node)}
-    return frozenset(names if "all" in chosen else chosen)
-
-
-def _never_runs(schedule: Schedule, section: Node, rules: dict[str, Node], now: float) -> Exception:
-    """Blames the first rule without which the schedule would run."""
-    if rules["windows"] and replace(schedule, windows=()).state_at(now) != (False, None):
-        cause = "the schedule never runs: no window falls in a period that is cheap enough"
-        return rules["windows"].error(cause, "Move the window, or list it under `also` to run at any price.")
-    if rules["max_price"]:
-        cause = "the schedule never runs: no chosen period is this cheap"
-        return rules["max_price"].error(cause, "Raise the limit; it is the price of one kWh.")
-    return section.error("the schedule never runs", "Widen its rules, or shorten start_delay and stop_lead.")
-
-
 def _workload(section: Node, base: Path) -> WorkloadSpec:
     keys = section.fields(*SECTIONS["workload"], elsewhere=_HOMES)
     given = [node for node in keys.values() if node]
@@ -177,7 +101,7 @@ def _workload(section: Node, base: Path) -> WorkloadSpec:
     if not re.fullmatch(r"(unix://)?/[^\0\n]+", docker_host):
         raise keys["docker_host"].error("not a socket on this host", f"Write it like {default.docker_host}.")
     return ComposeSpec(
-        file=read_path(keys["compose"], base) if keys["compose"] else default.file,
+        file=keys["compose"].path(base) if keys["compose"] else default.file,
         service=keys["service"].parse_or(str.strip, None),
         docker_host="unix://" + docker_host.removeprefix("unix://"),
         pull_timeout=keys["pull_timeout"].duration(default.pull_timeout, 1, _MAX_PULL),

@@ -68,8 +68,26 @@ class GiveWay(Struct, frozen=True):
     quiet: float = 300
 
 
+class Feed(Struct, frozen=True):
+    kind: str
+    surcharge: float = 0
+    tax: float = 0
+    url: str | None = None
+    file: str | None = None
+    product: str | None = None
+    area: str | None = None
+    home: str | None = None
+    token: str | None = None
+    token_file: str | None = None
+    currency: str | None = None
+    unit: tuple[float, str | None] | None = None  # the factor to currency per kWh, and the currency
+    date_order: str | None = None
+    column: str | None = None
+
+
 class Config(Struct, frozen=True):
     schedule: Schedule
+    feed: Feed | None = None
     on_boot: Literal["resume", "wait"] = "resume"
     stop_at_checkpoint: bool = False
     finish_auto: bool = False

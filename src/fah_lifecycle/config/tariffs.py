@@ -1,26 +1,35 @@
 """Tariff files, and the presets that we ship in that format."""
 
-from fah_lifecycle.config import document, values
+from datetime import date, timedelta
+from typing import cast, get_args
+
+from msgspec.structs import replace
+
+from fah_lifecycle.config import dates, document, money, values
 from fah_lifecycle.config.document import Node
+from fah_lifecycle.config.windows import read_clock_windows
+from fah_lifecycle.config.zones import zone_named
 from fah_lifecycle.errors import InputError
 from fah_lifecycle.resources import shipped
+from fah_lifecycle.schedule.days import Dates, Holidays, Observed
 from fah_lifecycle.schedule.tariff import PriceList, Season, Tariff
-from fah_lifecycle.schedule.windows import EVERY_DAY, Window
 from fah_lifecycle.words import quoted, suggest
 
-
-def read_window(node: Node) -> Window:
-    if not isinstance(node.value, dict):
-        return node.parse(values.window)
-    keys = node.fields("start", "end", "days")
-    days = frozenset[int]().union(*(item.parse(values.weekdays) for item in keys["days"].items()))
-    start, end = (keys[key].parse(values.time_of_day) for key in ("start", "end"))
-    with node.blamed():
-        return values.window_between(start, end, days or EVERY_DAY)
-
-
-def read_windows(node: Node) -> tuple[Window, ...]:
-    return tuple(read_window(item) for item in node.items())
+KEYS = (
+    "title",
+    "timezone",
+    "clock",
+    "currency",
+    "seasons",
+    "periods",
+    "otherwise",
+    "holidays",
+    "observed",
+    "cheapest",
+    "prices",
+)
+_ALL_YEAR = Dates((1, 1), (12, 31))
+_ABOUT = ("effective", "expires", "source")
 
 
 def preset_names() -> list[str]:
@@ -34,39 +43,108 @@ def preset(text: str) -> Tariff:
     found = [
         name
         for name in names
-        if wanted in {values.squash(name.split("-", skip)[-1]) for skip in range(3)} and len(wanted) > 2
+        if wanted in {values.squash(name.split("-", skip)[-1]) for skip in range(3)} and wanted not in ("7", "tou")
     ]
     if len(found) != 1:
         raise InputError(f"unknown tariff {quoted(text)}", suggest(text, [*(found or names), "none"]))
     path = shipped(f"etc/tariffs/{found[0]}.yaml")
-    return _tariff(found[0], document.parse(document.read_text(path), str(path)))
+    return parse_tariff(found[0], document.read_text(path), str(path))
 
 
-def _tariff(name: str, root: Node) -> Tariff:
-    keys = root.fields("title", "timezone", "currency", "seasons", "prices")
-    seasons = tuple(_season(label, node) for label, node in keys["seasons"].entries().items())
-    prices = [_price_list(node, seasons) for node in keys["prices"].items()]
-    return Tariff(
+def parse_tariff(name: str, text: str, source: str) -> Tariff:
+    return read_tariff(name, document.parse(text, source).fields(*KEYS))
+
+
+def read_tariff(name: str, keys: dict[str, Node]) -> Tariff:
+    if keys["seasons"] and (stray := keys["periods"] or keys["otherwise"]):
+        raise stray.error("this does not go beside seasons", "Indent it under a season.")
+    seasons = _seasons(keys["seasons"]) if keys["seasons"] else (_season("all year", _ALL_YEAR, keys),)
+    observed = keys["observed"].choice(*get_args(Observed)) if keys["observed"] else "on-the-day"
+    holidays = tuple(item.parse(dates.holiday) for item in keys["holidays"].items())
+    tariff = Tariff(
         name=name,
-        title=keys["title"].text(),
-        timezone=keys["timezone"].text(),
-        currency=keys["currency"].text(),
+        title=keys["title"].parse_or(_label, name),
+        timezone=keys["timezone"].parse_or(lambda text: zone_named(text).key, None),
+        clock=keys["clock"].parse_or(zone_named, None),
+        currency=keys["currency"].parse_or(money.currency, None),
         seasons=seasons,
-        prices=tuple(sorted(prices, key=lambda price_list: price_list.effective)),
+        holidays=Holidays(holidays, cast(Observed, observed)),
     )
+    cheapest = keys["cheapest"].choice(*tariff.period_names()) if keys["cheapest"] else None
+    return with_prices(replace(tariff, cheapest=cheapest), keys["prices"])
 
 
-def _season(name: str, node: Node) -> Season:
-    keys = node.fields("dates", "periods", "otherwise")
-    first, last = keys["dates"].parse(values.yearly_dates)
-    periods = {period: read_windows(hours) for period, hours in keys["periods"].entries().items()}
-    return Season(name, first, last, periods, keys["otherwise"].text())
+def _label(text: str) -> str:
+    if not text.isprintable() or len(text) > values.MAX_LENGTH:
+        raise InputError(f"{quoted(text)} will not do as a name", "Write it on one short line.")
+    return text.strip()
 
 
-def _price_list(node: Node, seasons: tuple[Season, ...]) -> PriceList:
-    keys = node.fields("effective", "source", *(season.name for season in seasons))
-    per_kwh = {
-        season.name: {period: price.parse(values.price) for period, price in keys[season.name].entries().items()}
-        for season in seasons
-    }
-    return PriceList(keys["effective"].parse(values.calendar_date), keys["source"].text(), per_kwh)
+def _seasons(section: Node) -> tuple[Season, ...]:
+    seasons = []
+    for name, node in section.entries().items():
+        keys = node.fields("dates", "periods", "otherwise")
+        span = keys["dates"].parse_or(dates.date_range, _ALL_YEAR)
+        if len(span.first) != 2:
+            raise keys["dates"].error("a season comes every year", "Write it like Jun 1 - Sep 30.")
+        has_leap_day = span.last == (2, 28)  # as "the end of February" is usually written
+        with node.blamed():
+            seasons.append(_season(_label(name), replace(span, last=(2, 29)) if has_leap_day else span, keys))
+    for day in (date(dates.LEAP_YEAR, 1, 1) + timedelta(n) for n in range(366)):
+        names = [season.name for season in seasons if season.dates.covers(day)]
+        if not names or (len(names) > 1 and (day.month, day.day) != (2, 29)):
+            where = f"both {names[0]} and {names[1]}" if names else "no season"
+            raise section.error(f"{day:%b} {day.day} is in {where}", "Make their dates meet, and not overlap.")
+    return tuple(seasons)
+
+
+def _season(name: str, span: Dates, keys: dict[str, Node]) -> Season:
+    if not keys["periods"] and not keys["otherwise"] and not keys.get("prices"):
+        raise keys["periods"].error("the tariff has no hours", "Add them like `periods: {peak: 16:00-21:00}`.")
+    with keys["periods"].blamed():
+        periods = {_label(period): read_clock_windows(hours) for period, hours in keys["periods"].entries().items()}
+    return Season(name, span, periods, keys["otherwise"].parse_or(_label, "other" if periods else "flat"))
+
+
+def with_prices(tariff: Tariff, section: Node) -> Tariff:
+    """Lays the user's prices over those that it has: from their date on, or with no date, always."""
+    lists = list(tariff.prices)
+    given = sorted(((_price_list(node, tariff), node) for node in section.items()), key=lambda pair: _since(pair[0]))
+    for index, (new, node) in enumerate(given):
+        if index and given[index - 1][0].effective == new.effective:
+            raise node.error("a second price list from the same date", "Give each its own `effective` date.")
+        earlier = [old for old in lists if _since(old) < _since(new)]
+        base = [old for old in lists if not new.effective or _since(old) <= _since(new)][-1:]
+        per_kwh = {name: (base[0].per_kwh[name] if base else {}) | prices for name, prices in new.per_kwh.items()}
+        lists = [*earlier, replace(new, per_kwh=per_kwh)]
+    return replace(tariff, prices=tuple(lists))
+
+
+def _since(prices: PriceList) -> date:
+    return date.min if prices.is_timeless else prices.effective or date.min
+
+
+def _price_list(node: Node, tariff: Tariff) -> PriceList:
+    """A price for a period holds in every season, unless the season gives its own."""
+    per_kwh: dict[str, dict[str, float]] = {season.name: {} for season in tariff.seasons}
+    if isinstance(node.value, str) and len(names := tariff.period_names()) == 1:
+        return PriceList({season: {names[0]: node.parse(money.price)} for season in per_kwh}, "your config")
+    about: dict[str, Node] = {}
+    for written, entry in sorted(node.entries().items(), key=lambda pair: isinstance(pair[1].value, dict)):
+        label = Node(entry.source, entry.line, entry.key, written)
+        if isinstance(entry.value, dict):
+            season = next(season for season in tariff.seasons if season.name == label.choice(*per_kwh))
+            for period, price in entry.entries().items():
+                name = Node(price.source, price.line, price.key, period).choice(*season.names)
+                per_kwh[season.name][name] = price.parse(money.price)
+        elif (name := label.choice(*tariff.period_names(), *_ABOUT)) in _ABOUT:
+            about[name] = entry
+        else:
+            for season in tariff.seasons:
+                per_kwh[season.name] |= {name: entry.parse(money.price)} if name in season.names else {}
+    effective, expires = (
+        about[key].parse_or(values.calendar_date, None) if key in about else None for key in _ABOUT[:2]
+    )
+    return PriceList(
+        per_kwh, about["source"].parse(_label) if about.get("source") else "your config", effective, expires
+    )

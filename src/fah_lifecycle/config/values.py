@@ -17,10 +17,10 @@ YEARS = range(1971, 3000)
 _DASHES = "\u2010\u2011\u2012\u2013\u2014\u2212"
 _INVISIBLE = "\u200b\ufeff\u2018\u2019\u201c\u201d"  # word processors' quotes are no quotes to YAML
 _PLAIN = str.maketrans(_DASHES, "-" * len(_DASHES), _INVISIBLE)
-_RANGE = r" ?- ?| to | ?\.\. ?"
-_DAY_NAMES = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+RANGE = r" ?- ?| to | ?\.\. ?"
+DAY_NAMES = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _DAY_SETS = {"weekday": range(5), "weekend": (5, 6), "daily": EVERY_DAY, "all": EVERY_DAY}
-_MONTH_NAMES = (
+MONTH_NAMES = (
     *("january", "february", "march", "april", "may", "june"),
     *("july", "august", "september", "october", "november", "december"),
 )
@@ -42,7 +42,7 @@ def plain(text: str) -> str:
 
 def squash(text: str) -> str:
     """A name without case or punctuation, so that EV2-A is ev2a and Off Peak is off-peak."""
-    return re.sub(r"[^a-z0-9]", "", plain(text))
+    return re.sub(r"[\W_]", "", plain(text))
 
 
 def time_of_day(text: str) -> int:
@@ -73,7 +73,7 @@ def window(text: str) -> Window:
     """A range such as "22:00-06:00", with days before or after it if need be."""
     word = plain(text)
     time = r"(?:\d[\d:.h]*(?: ?[ap]\.?m?\.?(?![a-z]))?|noon|midnight)"
-    match = re.fullmatch(rf"([a-z][a-z ,/.-]*?)?:? ?({time})(?:{_RANGE})({time}),? ?([a-z][a-z ,/.-]*)?", word)
+    match = re.fullmatch(rf"([a-z][a-z ,/.-]*?)?:? ?({time})(?:{RANGE})({time}),? ?([a-z][a-z ,/.-]*)?", word)
     if not match or (match[1] and match[4]):
         raise InputError(
             f"{quoted(text)} is not a window",
@@ -90,12 +90,12 @@ def window(text: str) -> Window:
 
 def weekdays(text: str) -> frozenset[int]:
     days: set[int] = set()
-    word = re.sub(_RANGE, "-", plain(text)).replace("every day", "daily")
+    word = re.sub(RANGE, "-", plain(text)).replace("every day", "daily")
     for part in re.findall(r"[^ ,/.]+", word.replace(" and ", " ")) or [""]:
-        if named := _DAY_SETS.get(part.removesuffix("s")):
-            days.update(named)
+        if whole_set := _DAY_SETS.get(part.removesuffix("s")):
+            days.update(whole_set)
             continue
-        ends = [_named(end.removesuffix("s"), _DAY_NAMES, shortest=2) for end in part.split("-", 1)]
+        ends = [named(end.removesuffix("s"), DAY_NAMES, shortest=2) for end in part.split("-", 1)]
         first, last = ends[0], ends[-1]
         if first is None or last is None:
             raise InputError(f"{quoted(part)} is not a day", "Write days like Mon-Fri, Sat,Sun or weekends.")
@@ -103,18 +103,8 @@ def weekdays(text: str) -> frozenset[int]:
     return frozenset(days)
 
 
-def _named(word: str, names: tuple[str, ...], shortest: int) -> int | None:
+def named(word: str, names: tuple[str, ...], shortest: int) -> int | None:
     return next((i for i, name in enumerate(names) if len(word) >= shortest and name.startswith(word)), None)
-
-
-def yearly_dates(text: str) -> tuple[tuple[int, int], tuple[int, int]]:
-    """The first and last (month, day) of "Jun 1 - Sep 30"."""
-    found = re.fullmatch(rf"([a-z]+) ([0-9]{{1,2}})(?:{_RANGE})([a-z]+) ([0-9]{{1,2}})", plain(text))
-    if found:
-        first, last = (_named(found[group], _MONTH_NAMES, shortest=3) for group in (1, 3))
-        if first is not None and last is not None:
-            return (first + 1, int(found[2])), (last + 1, int(found[4]))
-    raise InputError(f"{quoted(text)} is not a range of dates", "Write it like Jun 1 - Sep 30.")
 
 
 def duration(text: str) -> float:
@@ -136,7 +126,7 @@ def duration(text: str) -> float:
 
 def duration_range(text: str) -> tuple[float, float]:
     """One length, or two: "2h-5h", "2-5h"."""
-    low, *rest = re.split(_RANGE, plain(text), maxsplit=1)
+    low, *rest = re.split(RANGE, plain(text), maxsplit=1)
     high = rest[0] if rest else low
     if re.fullmatch(r"[0-9.]+", low):
         low += high.lstrip("0123456789.")
@@ -159,6 +149,13 @@ def size(text: str) -> int:
     return round(total)
 
 
+def watts(text: str) -> float:
+    found = re.fullmatch(r"([0-9]{1,7}(?:\.[0-9]+)?) ?(k?)w?", plain(text))
+    if not found or not float(found[1]):
+        raise InputError(f"{quoted(text)} is not a load", "Write it like 350 or 1.2kW.")
+    return float(found[1]) * (1000 if found[2] else 1)
+
+
 def temperature(text: str) -> float:
     """Celsius, unless it says F."""
     found = re.fullmatch(r"([0-9]+(?:\.[0-9]+)?) ?[\u00b0o]? ?([cf])?", plain(text))
@@ -174,15 +171,6 @@ def yes_or_no(text: str) -> bool:
     if word not in ("yes", "true", "on", "y", "1", "no", "false", "off", "n", "0"):
         raise InputError(f"{quoted(text)} is neither yes nor no", "Write yes or no.")
     return word in ("yes", "true", "on", "y", "1")
-
-
-def price(text: str) -> float:
-    word = re.sub(r"[$\u20ac\u00a3 ]|/kwh$", "", plain(text))
-    if re.fullmatch(r"-?[1-9][0-9]{0,2},[0-9]{3}", word):
-        raise InputError(f"{quoted(text)} can be read two ways", "Use a decimal point and no other mark.")
-    if not re.fullmatch(r"[-+]?([0-9]+[.,]?[0-9]*|\.[0-9]+)", word):
-        raise InputError(f"{quoted(text)} is not a price", "Write the price of one kWh, like 0.30.")
-    return float(word.replace(",", "."))
 
 
 def calendar_date(text: str) -> date:

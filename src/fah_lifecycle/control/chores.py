@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from concurrent.futures import Future
 
+from fah_lifecycle.config.model import Feed
 from fah_lifecycle.control import rivals
 from fah_lifecycle.control.oneshots import reset_oneshots
 from fah_lifecycle.control.reconcile import Reconciler
@@ -19,6 +20,7 @@ _RESET_SECONDS = 10
 _VISIT_SECONDS = 30
 _EAGER_SECONDS = 2  # while a client is starting, or a drain is on
 _RIVAL_SECONDS = 3
+_PRICE_SECONDS = 30  # only a look at whether a fetch is due, so that a suspend does not put it off
 
 
 class Chore:
@@ -47,7 +49,8 @@ class Chore:
 
 class Chores:
     def __init__(self, wake: Callable[[], None]) -> None:
-        self.units, self.client, self.rivals = Chore(), Chore(), Chore()
+        self.units, self.client, self.rivals, self.prices = Chore(), Chore(), Chore(), Chore()
+        self._feed: Feed | None = None
         self._wake = wake
         self._nvml = Nvml()
         self._nvml_is_open = False
@@ -56,6 +59,11 @@ class Chores:
     def tick(self, reconciler: Reconciler, situation: Situation | None, gpus: GpuReading, at: float) -> None:
         """`gpus` is the watchdog's reading, which it takes only while the workload runs."""
         self.units.tick(at, lambda: _reset(reconciler), _RESET_SECONDS)
+        if feed := reconciler.source.current().feed:
+            if feed != self._feed:
+                self.prices.hurry()
+            self.prices.tick(at, lambda: min(reconciler.source.fetch_prices(), _PRICE_SECONDS), _PRICE_SECONDS)
+        self._feed = feed
         if not situation:
             return
         if rivals.is_watching(situation) or self._nvml_is_open:

@@ -55,6 +55,29 @@ def stand_in_for_daemon(reconciler: Reconciler, situation: Situation) -> Situati
     return reconciler.converge()
 
 
+def refresh_prices(reconciler: Reconciler, situation: Situation) -> Situation:
+    """After the reconcile, so that a slow feed cannot delay a stop."""
+    if not situation.config.feed:
+        return situation
+    if not reconciler.store.has_daemon() or not situation.running:
+        reconciler.source.fetch_prices()
+    return situation if reconciler.source.current() is situation.config else reconciler.converge()
+
+
+def attend_edges(reconciler: Reconciler, situation: Situation, seconds: float) -> Situation:
+    """Waits for any edge that comes before the timer fires again, so that a moving edge is kept to the second."""
+    deadline = situation.now + seconds
+    while True:
+        # The schedule's own too, since an order may be lifted meanwhile.
+        edges = (situation.decision.until, situation.config.schedule.state_at(situation.now)[1])
+        edge = min((at for at in edges if at is not None and situation.now < at <= deadline), default=None)
+        if edge is None or edge - reconciler.clock() > seconds:  # or the clock was set back
+            return situation
+        while 0 < (left := edge - reconciler.clock()) <= seconds and reconciler.source.current() is situation.config:
+            time.sleep(min(left, 1))
+        situation = stand_in_for_daemon(reconciler, reconciler.converge())
+
+
 def _reset(reconciler: Reconciler) -> bool:
     try:
         return reset_oneshots(reconciler)

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import msgspec
 
+from fah_lifecycle.config.doubts import price_doubts
 from fah_lifecycle.control import channel
 from fah_lifecycle.control.chores import Chores
 from fah_lifecycle.control.guard import Guard
@@ -118,6 +119,9 @@ class Daemon:
         if reread and not self._source.problem:
             log.info("reloaded %s", self._source.path)
         self._say("config", logging.ERROR, " ".join(self._source.warnings()))
+        self._say(
+            "prices", logging.WARNING, " ".join(price_doubts(config.schedule, self._clock())) if config.feed else ""
+        )
         self._collect(reconciler)
         remedy = self._guard.tick(reconciler, self.latest, tick) if self.latest else None
         if not self._reconciling:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from fah_lifecycle.config.doubts import limit_doubts, schedule_doubts
+from fah_lifecycle.config.doubts import feed_doubts, limit_doubts, price_doubts, schedule_doubts
 from fah_lifecycle.config.model import CommandSpec, ComposeSpec
 from fah_lifecycle.control.reconcile import Reconciler
 from fah_lifecycle.control.source import ConfigSource
@@ -36,6 +36,8 @@ def examine(source: ConfigSource) -> Iterator[Finding]:
         _split("config", warning)
         for warning in schedule_doubts(config.schedule, situation.now) + limit_doubts(config.watchdog)
     )
+    old_prices = (feed_doubts if config.feed else price_doubts)(config.schedule, situation.now)
+    yield from (_split("prices", warning) for warning in old_prices)
     yield from _workload(reconciler, situation, gpus)
     yield from _gpus(gpus)
     yield from _keepers(reconciler, situation)

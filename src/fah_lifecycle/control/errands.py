@@ -33,10 +33,10 @@ def require_client(source: ConfigSource) -> str:
     return url
 
 
-def require_answer(source: ConfigSource) -> None:
+def require_answer(source: ConfigSource) -> ClientState:
     try:
-        with open_client(require_client(source)):
-            return
+        with open_client(require_client(source)) as session:
+            return session.state
     except HostError as error:
         raise HostError(
             f"cannot finish the units: {error.cause}", f"{error.cure} Plain fah-stop needs no client."

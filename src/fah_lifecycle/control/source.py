@@ -1,10 +1,12 @@
 """The config in force: the file as it is now, else as it last was when it was good."""
 
+import logging
+import math
 import re
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import UTC
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import msgspec
@@ -12,9 +14,16 @@ import msgspec
 from fah_lifecycle.config.document import read_text
 from fah_lifecycle.config.load import parse_config
 from fah_lifecycle.config.model import DEFAULT_STATE_DIR, Config
+from fah_lifecycle.config.prices import Inputs
+from fah_lifecycle.control.prices import PriceKeeper, download
 from fah_lifecycle.errors import ConfigError
 from fah_lifecycle.host import files
+from fah_lifecycle.policy.price_book import seconds_until_due
 from fah_lifecycle.schedule.plan import Schedule
+from fah_lifecycle.schedule.spans import DAY, Span
+from fah_lifecycle.schedule.wallclock import local_day_at, local_days
+
+log = logging.getLogger(__name__)
 
 _COPY = "last-good-config.json"
 
@@ -22,37 +31,49 @@ _COPY = "last-good-config.json"
 class _Copy(msgspec.Struct):
     path: str
     text: str
+    others: dict[str, str] = {}  # the tariff file, or the one URDB record
 
 
 class ConfigSource:
     def __init__(self, path: Path, clock: Callable[[], float]) -> None:
         self.path = path.absolute()
-        self.problem: ConfigError | None = None  # with the file as it is now
+        self._problem: ConfigError | None = None
         self._clock = clock
         self._lock = threading.Lock()
-        self._stamp: object = None
-        self._text = ""
-        self._kept = ""
+        self._stamps: dict[str, object] = {}
+        self._copy = self._kept = _Copy(str(self.path), "")
         self._config: Config | None = None
+        self._keeper: PriceKeeper | None = None
         # A broken file cannot say where its state_dir is, so a link beside it does.
         self._link = self.path.with_name(f".{self.path.name}.state")
         self.current()
 
+    @property
+    def problem(self) -> ConfigError | None:
+        """With the file as it is now, or with one that it names."""
+        return self._problem or (self._keeper.problem if self._keeper else None)
+
     def current(self, *, reread: bool = False) -> Config:
-        """Never fails. With nothing to go on, the result is not `usable` and is good only for a stop."""
+        """Never fails, and never fetches. With nothing to go on, the result is not `usable`: good only for a stop."""
         with self._lock:
-            stamp = files.stamp(self.path)
-            if self._config and stamp == self._stamp and not reread:
-                return self._config
-            self._stamp, text = stamp, ""
-            try:
-                text = read_text(self.path)
-                self._config = parse_config(text, self.path, self._clock())
-                self._text, self.problem = text, None
-            except ConfigError as error:
-                self.problem = error
-                self._config = self._config or self._last_good(text)
-            return self._config
+            if reread or not self._config or any(files.stamp(path) != was for path, was in self._stamps.items()):
+                self._reread()
+            assert self._config
+            return self._keeper.current(self._clock()) if self._keeper else self._config
+
+    def _reread(self) -> None:
+        self._stamps = {str(self.path): files.stamp(self.path)}
+        text, inputs, before = "", Inputs(), self._config
+        try:
+            text = read_text(self.path)
+            self._config = parse_config(text, self.path, self._clock(), inputs)
+            self._copy, self._problem = _Copy(str(self.path), text, inputs.texts), None
+        except ConfigError as error:
+            self._problem = error
+            self._config = self._config or self._last_good(text)
+        self._stamps |= {path: files.stamp(path) for path in inputs.paths}
+        if self._config is not before:
+            self._keeper = PriceKeeper(self._config, self._config.feed) if self._config.feed else None
 
     def strict(self) -> Config:
         config = self.current()
@@ -68,17 +89,46 @@ class ConfigSource:
         if not self.problem:
             return []
         using = "the last good config" if self.current().usable else "the defaults, for stopping only"
-        return [f"{self.problem} Meanwhile using {using}."]
+        return [f"{self.problem} Meanwhile using {using if self._problem else 'the prices that were last read'}."]
+
+    def fetch_prices(self, span: Span | None = None) -> float:
+        """For this span, else the coming days if that is due. It is slow. Returns the seconds until it is due."""
+        config, keeper, now = self.current(), self._keeper, self._clock()
+        if not keeper or not config.feed or config.feed.file:
+            return math.inf
+        if span or not seconds_until_due(keeper.book, now):
+            today = datetime.fromtimestamp(now, config.schedule.zone).date()
+            wanted = span or local_days(today - timedelta(1), 3, config.schedule.zone)
+            got = download(config.feed, wanted, config.schedule.zone)
+            with self._lock:
+                keeper.record(got, self._clock(), is_routine=not span)
+            if span and got.fault:
+                log.warning("the prices could not be fetched: %s", got.fault)
+        return seconds_until_due(keeper.book, self._clock())
+
+    def with_prices_for(self, span: Span) -> Config:
+        """For a report. What is past is fetched too, if the cache lacks it."""
+        self.strict()
+        self.fetch_prices()
+        schedule, yesterday = self.current().schedule, self._clock() - DAY
+        if self._keeper and span.start < yesterday:
+            gaps = [rate.span for rate in schedule.rates(Span(span.start, min(span.end, yesterday))) if not rate.period]
+            if gaps:
+                first, last = (local_day_at(at, schedule.zone) for at in (gaps[0].start, gaps[-1].end - 1))
+                self.fetch_prices(Span(first.start, last.end))
+        return self.current()
 
     def keep_copy(self) -> None:
         config = self.current()
-        if self._text == self._kept:
+        if keeper := self._keeper:
+            with self._lock:
+                keeper.save(self._clock())
+        if self._copy is self._kept:
             return
-        self._kept = self._text
+        self._kept = self._copy
         with suppress(OSError):
             files.make_state_dir(Path(config.state_dir))
-            copy = msgspec.json.encode(_Copy(str(self.path), self._text))
-            files.keep(Path(config.state_dir, _COPY), copy, 0o660)
+            files.keep(Path(config.state_dir, _COPY), msgspec.json.encode(self._copy), 0o660)
             if self._link.is_symlink() and str(self._link.readlink()) != config.state_dir:
                 self._link.unlink()
             if config.state_dir != DEFAULT_STATE_DIR:
@@ -92,5 +142,5 @@ class ConfigSource:
             with suppress(OSError, UnicodeError, msgspec.DecodeError, ConfigError):
                 copy = msgspec.json.decode(Path(place, _COPY).read_bytes(), type=_Copy)
                 if copy.path == str(self.path):
-                    return parse_config(copy.text, self.path, self._clock())
+                    return parse_config(copy.text, self.path, self._clock(), Inputs(copy.others))
         return Config(Schedule(UTC), state_dir=places[0], usable=False)

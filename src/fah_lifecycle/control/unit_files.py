@@ -43,7 +43,11 @@ def render_units(config: Config, config_path: Path, now: float) -> dict[Path, st
             # A timer needs some time to be valid, and a look too many does no harm.
             times = calendars[source.name] or ["daily"]
             text = _set(text, "OnCalendar=", *(f"OnCalendar={time}" for time in times))
-        if config.wake and clock.can_wake():
+        if config.schedule.has_moving_edges:
+            if source.suffix == ".service":
+                quiet = "" if "LogLevelMax=" in text else "\nLogLevelMax=notice"  # about runs that change nothing
+                text = text.replace("--scheduled", f"--scheduled --linger{quiet}")
+        elif config.wake and clock.can_wake():
             text = _set(text, "WakeSystem=", "WakeSystem=yes")
         if isinstance(config.workload, CommandSpec):
             # The command is a child of these units: it must outlive them, and not inherit their sandbox.

@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any, TypeVar
 
 from fah_lifecycle.policy.client.state import Card, ClientState, Group, Unit
+from fah_lifecycle.words import printable
 
 T = TypeVar("T")
 _APPEND, _EXTEND = -1, -2
@@ -43,8 +44,7 @@ def _get(source: object, key: str, default: T) -> T:
 
 
 def _text(source: object, key: str) -> str:
-    """Fit for a terminal."""
-    return "".join(filter(str.isprintable, _get(source, key, "")[:200]))
+    return printable(_get(source, key, ""))
 
 
 def _number(source: object, key: str) -> float | None:

@@ -59,13 +59,12 @@ class ComposeWorkload(Workload):
     def __init__(
         self, spec: ComposeSpec, state_dir: Path, systemd: Systemd, *, read_only: bool, may_wake: bool
     ) -> None:
-        """Any call on docker.socket starts dockerd. Without `may_wake`, a look leaves a stopped one be."""
-        self._may_wake = may_wake
+        """Any call on docker.socket starts dockerd. Without `may_wake`, we leave a stopped one be."""
         self._service = DockerService(systemd, spec.docker_host)
         self._identity_kept_for = ""
         self.prepare_seconds = spec.pull_timeout + READ_SECONDS + CREATE_SECONDS
         self._spec = spec
-        self._engine = Engine(spec.docker_host)
+        self._engine = Engine(spec.docker_host, (lambda: False) if may_wake else self._service.was_stopped)
         self._file = ComposeFile(spec, state_dir, read_only=read_only)
         self._machine_id = MachineId(self._engine, state_dir)
         self._pulled = state_dir / "pulled"
@@ -93,8 +92,6 @@ class ComposeWorkload(Workload):
         return os.path.realpath(self._spec.file) in map(os.path.realpath, made_from)
 
     def look(self, seen: Seen | None) -> Sighting:
-        if not self._may_wake and self._service.was_stopped():
-            raise HostError("Docker is not running: it was stopped", "Run `sudo systemctl start docker`.")
         # The usual case needs no compose file, so a broken one cannot hold up a stop.
         container = self._engine.inspect(_container_of(seen.run_id)) if seen and seen.running else None
         if not container or not container["State"]["Running"]:

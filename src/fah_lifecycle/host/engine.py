@@ -5,7 +5,7 @@ import json
 import tarfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from pathlib import Path
@@ -39,7 +39,8 @@ class _Client(docker.APIClient):
 
 
 class Engine:
-    def __init__(self, host: str) -> None:
+    def __init__(self, host: str, is_to_rest: Callable[[], bool]) -> None:
+        self._is_to_rest = is_to_rest
         self._host = host
         self._socket = Path(host.removeprefix("unix://"))
         self._client: _Client | None = None
@@ -47,6 +48,8 @@ class Engine:
 
     @contextmanager
     def _api(self) -> Iterator[docker.APIClient]:
+        if self._is_to_rest():
+            raise HostError("Docker is not running: it was stopped", "Run `sudo systemctl start docker`.")
         try:
             # Made late and dropped after a fault, so that the API version is agreed with each new dockerd.
             self._client = self._client or _Client(self._host, timeout=CALL_SECONDS)
@@ -123,7 +126,7 @@ class Engine:
 
         def follow() -> None:
             # On a connection of its own: closing that is the only way to cancel a pull.
-            with Engine(self._host)._api() as api, api:
+            with Engine(self._host, self._is_to_rest)._api() as api, api:
                 for line in api.pull(image, stream=True, decode=True, platform=platform):
                     if abandoned.is_set():
                         return
@@ -153,7 +156,7 @@ class Engine:
             raise HostError(f"{argv[0]} hangs in the container")  # one stuck thread is enough
 
         def run() -> str:
-            with Engine(self._host)._api() as api, api:
+            with Engine(self._host, self._is_to_rest)._api() as api, api:
                 return str(api.exec_start(api.exec_create(container, argv)["Id"]).decode(errors="replace"))
 
         self._executing = in_background(run)  # the SDK reads the output with no time limit

@@ -10,7 +10,7 @@ from fah_lifecycle.policy.memory import Hold, Memory, Order, Pause
 from fah_lifecycle.policy.observation import Observation
 from fah_lifecycle.policy.orders import is_held_for_swap
 from fah_lifecycle.schedule.plan import Schedule
-from fah_lifecycle.words import moment, size
+from fah_lifecycle.words import moment, per_kwh, size
 
 Cause = Literal[
     "swap",
@@ -124,5 +124,6 @@ def _at_rate(now: float, schedule: Schedule) -> str:
     rate = schedule.rate_at(now)
     if not rate or not schedule.tariff:
         return ""
-    price = "an unknown price" if rate.price is None else f"{rate.price:g} {schedule.tariff.currency}/kWh"
-    return f", {rate.period} at {price}"
+    if rate.period is None:
+        return ", with no price from the feed"
+    return f", {rate.period} at {per_kwh(rate.price, schedule.tariff.currency)}"

@@ -92,6 +92,7 @@ class Drain(Struct, frozen=True):
 
     hold: bool = False
     until: float | None = None
+    seconds: float | None = None  # instead of `until`, from the drain's end
 
 
 class Measured(Struct, frozen=True, array_like=True):
@@ -116,6 +117,7 @@ class Swap(Struct, frozen=True):
     # What was there before it.
     cards: tuple[Card, ...] = ()
     groups: tuple[Group, ...] = ()
+    unusable: tuple[str, ...] = ()
     hold: Hold | None = None
     order: Order | None = None
     unconfirmed: tuple[str, ...] = ()
@@ -159,6 +161,7 @@ class Memory(Struct, frozen=True, kw_only=True):
     errand: Errand | None = None
     lengths: dict[str, tuple[Measured, ...]] = {}  # by GPU
     marks: dict[str, Mark] = {}  # by GPU
+    braked: tuple[str, ...] = ()  # groups that the client has paused itself, which it forgets at a restart
     client_id: str = ""
     client_changed_at: float | None = None
     notes: dict[str, str] = {}

@@ -44,4 +44,6 @@ def order_hold(memory: Memory, at: float) -> Memory:
 
 
 def order_drain(memory: Memory, at: float, drain: Drain) -> Memory:
-    return replace(memory, drain=drain, ordered_at=at)
+    """It is the later word, whatever was pressed in the client before."""
+    claims = {name: replace(claim, confirmed=False) for name, claim in memory.claims.items() if not claim.overruled}
+    return replace(memory, drain=drain, ordered_at=at, claims=claims)

@@ -6,7 +6,9 @@ from typing import Any
 from fah_lifecycle.config.doubts import doubts
 from fah_lifecycle.config.model import CommandSpec, ComposeSpec, Config, UnitSpec, WorkloadSpec
 from fah_lifecycle.schedule.plan import Schedule
-from fah_lifecycle.words import iso, moment
+from fah_lifecycle.schedule.series import Series
+from fah_lifecycle.schedule.tariff import Tariff
+from fah_lifecycle.words import iso, moment, per_kwh
 
 
 def workload_name(spec: WorkloadSpec) -> str:
@@ -45,6 +47,7 @@ def check_report(config: Config, now: float) -> dict[str, Any]:
             {"action": "start" if opens else "stop", "at": iso(at, schedule.zone)}
             for opens, at in upcoming(schedule, now, 4)
         ],
+        "notes": getattr(tariff, "caveats", ()),
         "warnings": doubts(config, now),
     }
 
@@ -59,27 +62,36 @@ def check_rows(config: Config, now: float) -> list[tuple[str, str]]:
         ("Time zone", report["timezone"]),
         ("Workload", report["workload"]),
         ("Now", f"{'inside' if report['open'] else 'outside'} the window"),
-        ("Next", ", ".join(changes) or "the window never closes"),
+        ("Next", ", ".join(changes) or ("the window never closes" if report["open"] else "no run is known yet")),
+        *(("Note", caveat) for caveat in getattr(schedule.tariff, "caveats", ())),
         *(("Warning", warning) for warning in report["warnings"]),
     ]
 
 
 def price_report(schedule: Schedule, at: float) -> dict[str, Any]:
     rate, tariff = schedule.rate_at(at), schedule.tariff
-    prices = tariff.prices_on(datetime.fromtimestamp(at, schedule.zone).date()) if tariff else None
+    day = datetime.fromtimestamp(at, schedule.zone).date()
+    prices = tariff.prices_on(day) if isinstance(tariff, Tariff) else None
     return {
         "at": iso(at, schedule.zone),
         "period": rate.period if rate else None,
         "price": rate.price if rate else None,
         "currency": tariff.currency if tariff else None,
-        "effective": str(prices.effective) if prices else None,
-        "source": prices.source if prices else None,
+        "tiered": bool(rate and rate.tiers),
+        "effective": str(prices.effective) if prices and prices.effective else None,
+        "source": prices.source if prices else tariff.title if isinstance(tariff, Series) else None,
     }
 
 
 def price_line(report: dict[str, Any]) -> str:
     if not report["period"]:
-        return "The config has no tariff, so no price is known."
+        return "{at}: no price from {source}".format_map(report) if report["source"] else "The config has no tariff."
     if report["price"] is None:
-        return f"{report['at']}: {report['period']}; the tariff has no price for a date this early"
-    return "{at}: {period}, {price:g} {currency}/kWh ({source}, from {effective})".format_map(report)
+        return f"{report['at']}: {report['period']}; the tariff has no price for it on that date"
+    notes = (
+        report["tiered"] and "the dearest tier",
+        report["source"],
+        report["effective"] and f"from {report['effective']}",
+    )
+    price = per_kwh(report["price"], report["currency"])
+    return f"{report['at']}: {report['period']}, {price} ({', '.join(filter(None, notes))})"

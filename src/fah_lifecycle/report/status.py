@@ -5,7 +5,7 @@ from datetime import datetime, tzinfo
 
 from msgspec import Struct
 
-from fah_lifecycle.words import length, moment, size
+from fah_lifecycle.words import length, moment, per_kwh, size
 
 _FINISHING = {
     "auto": " before the edge, since it earns more in the next window",
@@ -141,8 +141,7 @@ def status_rows(status: Status, zone: tzinfo) -> list[tuple[str, str]]:
             )
         )
     if status.period and status.period not in status.reason:
-        price = "an unknown price" if status.price is None else f"{status.price:g} {status.currency}/kWh"
-        rows.append(("Price", f"{status.period} at {price}"))
+        rows.append(("Price", f"{status.period} at {per_kwh(status.price, status.currency)}"))
     rows.append(("Workload", status.workload))
     if status.finishing:
         rows.append(("Finish", f"no new unit is taken{_FINISHING[status.finishing]}"))

@@ -8,7 +8,7 @@ STEPS = {
     "begin": "record the cards, finish the units, unselect the GPUs, stop and hold",
     "end": "start, enable the cards that are there now, fold, and confirm a core on each",
     "abort": "enable the GPUs and resume the groups as they were before the swap",
-    "repair": "drop the enabled GPUs that are missing, and enable the cards that took their place",
+    "repair": "drop the enabled GPUs that are missing, and enable the cards that no group lists",
 }
 
 

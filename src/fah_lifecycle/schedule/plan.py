@@ -1,51 +1,150 @@
-"""When to fold: a tariff's cheap periods, less the margins, narrowed and widened by windows."""
+"""When to fold. The answer for an instant never depends on when, or over what span, it is asked for."""
 
 from collections import deque
+from collections.abc import Iterator
 from datetime import tzinfo
 from functools import cached_property
+from itertools import pairwise
 from typing import Literal
 
 from msgspec import Struct
 
-from fah_lifecycle.schedule.spans import DAY, Span, intersect, merge, shrink
-from fah_lifecycle.schedule.tariff import Rate, Tariff
+from fah_lifecycle.schedule.cheapest import CheapestHours, choose, choose_block
+from fah_lifecycle.schedule.days import Dates
+from fah_lifecycle.schedule.rates import Rate
+from fah_lifecycle.schedule.series import Series, Slot
+from fah_lifecycle.schedule.spans import DAY, Span, intersect, merge, shrink, subtract, total
+from fah_lifecycle.schedule.sun import SunWindow
+from fah_lifecycle.schedule.tariff import Tariff
+from fah_lifecycle.schedule.wallclock import local_day_at, stretches
 from fah_lifecycle.schedule.windows import Window, window_spans
 
 # Seasons and weekdays both repeat within this, so an edge that is not found by then never comes.
 HORIZON = 380 * DAY
 
+Windows = tuple[Window | SunWindow, ...]
+
 
 class Schedule(Struct, frozen=True, dict=True):
     zone: tzinfo
-    tariff: Tariff | None = None
+    tariff: Tariff | Series | None = None
     periods: frozenset[str] | Literal["all", "cheapest"] = "cheapest"
     max_price: float | None = None
-    windows: tuple[Window, ...] = ()
-    also: tuple[Window, ...] = ()
+    windows: Windows = ()
+    also: Windows = ()
     start_delay: float = 60
     stop_lead: float = 120
+    cheapest_hours: CheapestHours | None = None
+    fallback: Windows = ()
+    blackout: tuple[Dates, ...] = ()
+    min_run: float = 0
+    min_gap: float = 0
+
+    @property
+    def has_moving_edges(self) -> bool:
+        """Whether they fall at other times each day, so that no timer can list them."""
+        windows = (*self.windows, *self.also, *self.fallback)
+        return isinstance(self.tariff, Series) or any(isinstance(window, SunWindow) for window in windows)
+
+    def rates(self, span: Span) -> list[Rate]:
+        return list(self.tariff.rates(span, self.zone)) if self.tariff else [Rate(span, None, None, False)]
 
     def runs(self, span: Span) -> list[Span]:
         """The time to fold, merged and clipped to the span."""
-        if self.tariff:
-            # Look past both ends, so that no margin is taken off an edge that is only the span's.
-            wider = Span(span.start - self.start_delay, span.end + self.stop_lead)
-            cheap = merge(rate.span for rate in self.tariff.rates(wider, self.zone) if self._accepts(rate))
-            runs = shrink(cheap, self.start_delay, self.stop_lead)
-        else:
-            runs = [span] if self.windows else []
-        if self.windows:
-            runs = intersect(runs, window_spans(self.windows, span, self.zone))
+        # Look past both ends, so that no rule acts on an edge that is only the span's.
+        beyond = self.start_delay + self.stop_lead + 2 * self.min_run + self.min_gap
+        wider = Span(span.start - beyond, span.end + beyond)
+        allowed = self._allowed(wider)
+        runs = intersect(self._cheap(wider, allowed), allowed) if self.tariff else allowed if self.windows else []
         if self.also:
-            runs = merge([*runs, *window_spans(self.also, span, self.zone)])
-        return runs
+            runs = subtract(merge([*runs, *window_spans(self.also, wider, self.zone)]), self._blacked_out(wider))
+        if self.min_run or self.min_gap:
+            runs = self._steadied(runs)
+        return intersect(runs, [span])
+
+    def _allowed(self, span: Span) -> list[Span]:
+        spans = window_spans(self.windows, span, self.zone) if self.windows else [span]
+        return subtract(spans, self._blacked_out(span)) if self.blackout else spans
+
+    def _blacked_out(self, span: Span) -> list[Span]:
+        days = stretches(span, self.zone) if self.blackout else ()
+        return merge(day.span for day in days if any(dates.covers(day.day) for dates in self.blackout))
+
+    def _cheap(self, span: Span, allowed: list[Span]) -> list[Span]:
+        """Less the margins, which are taken only where the price is the cause of an edge."""
+        rates = self.rates(span) if self.fallback or not self.cheapest_hours else []
+        cheap = merge(rate.span for rate in rates if self._accepts(rate))
+        if self.cheapest_hours:
+            cheap = self.chosen(span)
+            if allowed != [span]:
+                cheap = merge(cheap + subtract(merge(self._no_dearer_beside(cheap)), allowed))
+        if not self.fallback:
+            return self._with_margins(cheap)
+        unknown = merge(rate.span for rate in rates if rate.period is None)
+        blind = intersect(unknown, window_spans(self.fallback, span, self.zone))
+        exact = intersect(self._with_margins(merge(cheap + unknown)), blind)
+        return merge(self._with_margins(merge(cheap + blind)) + exact)
+
+    def _no_dearer_beside(self, runs: list[Span]) -> Iterator[Span]:
+        for start, end in runs:
+            for inside, margin in (
+                (start, Span(start - self.start_delay, start)),
+                (end - 1, Span(end, end + self.stop_lead)),
+            ):
+                (own,) = self.rates(Span(inside, inside + 1))
+                for rate in self.rates(margin):
+                    if rate.price is None or own.price is None:
+                        yield from [rate.span] * (rate.period == own.period)
+                    elif rate.price <= own.price:
+                        yield rate.span
+
+    def _with_margins(self, spans: list[Span]) -> list[Span]:
+        return shrink(spans, self.start_delay, self.stop_lead)
 
     def _accepts(self, rate: Rate) -> bool:
-        if self.max_price is not None and (rate.price is None or rate.price > self.max_price):
+        if rate.period is None or (self.max_price is not None and (rate.price is None or rate.price > self.max_price)):
             return False
         if isinstance(self.periods, frozenset):
             return rate.period in self.periods
         return self.periods == "all" or rate.cheapest
+
+    def _steadied(self, runs: list[Span]) -> list[Span]:
+        """A short gap is lengthened and not bridged, since the time in it is dear."""
+        runs = [run for run in runs if run.end - run.start >= self.min_run]
+        runs[1:] = [Span(max(run.start, before.end + self.min_gap), run.end) for before, run in pairwise(runs)]
+        return [run for run in runs if run.end - run.start >= max(self.min_run, 1)]
+
+    def chosen(self, span: Span) -> list[Span]:
+        """What `cheapest_hours` picks. It weighs each day whole, past hours included."""
+        spans, cursor = [], span.start
+        while self.cheapest_hours and cursor < span.end:
+            day = local_day_at(cursor, self.zone, self.cheapest_hours.by)
+            spans += self._chosen_on(day, self.cheapest_hours)
+            cursor = day.end
+        return intersect(merge(spans), [span])
+
+    def _chosen_on(self, day: Span, rule: CheapestHours) -> list[Span]:
+        def pick(within: list[Span], seconds: float) -> list[Span]:
+            slots = [slot for part in within for slot in self._candidates(part)]
+            shortest = self.min_run and self.min_run + self.start_delay + self.stop_lead
+            return choose_block(slots, seconds) if rule.block else choose(slots, seconds, shortest, self.min_gap)
+
+        best = pick(self._allowed(day), rule.seconds)
+        settled = self.tariff.settled if isinstance(self.tariff, Series) else None
+        if not settled or not intersect([day], [settled.span]):
+            return best
+        # Late prices may move what is left of the day's hours, but cannot add to them.
+        spent = intersect(list(settled.chosen), [day])
+        still_good = merge(Span(start, end) for start, end, _ in self._candidates(day))
+        return intersect(spent, still_good) + pick(subtract(best, [settled.span]), rule.seconds - total(spent))
+
+    def _candidates(self, span: Span) -> list[Slot]:
+        """With no prices at all, the period that is known to be the cheapest will do."""
+        return [
+            (*rate.span, rate.price or 0)
+            for rate in self.rates(span)
+            if (rate.price is not None or rate.cheapest) and self._accepts(rate)
+        ]
 
     def state_at(self, now: float) -> tuple[bool, float | None]:
         """Whether the window is open, and when that next changes (None: never)."""

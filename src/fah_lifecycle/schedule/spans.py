@@ -1,5 +1,6 @@
 """Sets of instants, as sorted lists of half-open spans that neither touch nor overlap."""
 
+import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -42,3 +43,12 @@ def intersect(left: list[Span], right: list[Span]) -> list[Span]:
 
 def shrink(spans: list[Span], head: float, tail: float) -> list[Span]:
     return [Span(start + head, end - tail) for start, end in spans if start + head < end - tail]
+
+
+def subtract(spans: list[Span], removed: list[Span]) -> list[Span]:
+    edges = [-math.inf, *(edge for span in removed for edge in span), math.inf]
+    return intersect(spans, list(map(Span, edges[::2], edges[1::2])))
+
+
+def total(spans: Iterable[Span]) -> float:
+    return sum(end - start for start, end in spans)

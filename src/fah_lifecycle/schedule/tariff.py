@@ -4,37 +4,28 @@ from collections.abc import Iterator
 from datetime import date, tzinfo
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
 
 from msgspec import Struct
 
+from fah_lifecycle.schedule.days import Dates, Holidays
+from fah_lifecycle.schedule.rates import Rate, Tier
 from fah_lifecycle.schedule.spans import DAY, Span
 from fah_lifecycle.schedule.wallclock import stretches
 from fah_lifecycle.schedule.windows import Window
 
-
-class Rate(NamedTuple):
-    span: Span
-    period: str
-    price: float | None  # per kWh; None where none is known
-    cheapest: bool  # no period of this season costs less
+_SUNDAY = 6
 
 
 class Season(Struct, frozen=True, dict=True):
     name: str
-    first: tuple[int, int]  # (month, day), both included; may wrap the new year
-    last: tuple[int, int]
+    dates: Dates
     periods: dict[str, tuple[Window, ...]]  # the first that covers a time wins
     otherwise: str  # the period of every other hour
 
-    def covers(self, day: date) -> bool:
-        today = (day.month, day.day)
-        if self.first <= self.last:
-            return self.first <= today <= self.last
-        return today >= self.first or today <= self.last
-
+    @cached_property
     def names(self) -> list[str]:
-        return list(dict.fromkeys([self.otherwise, *self.periods]))
+        used = {name for day in self.week for _, _, name in day}
+        return [name for name in dict.fromkeys([self.otherwise, *self.periods]) if name in used]
 
     @cached_property
     def week(self) -> list[list[tuple[int, int, str]]]:
@@ -56,34 +47,51 @@ class Season(Struct, frozen=True, dict=True):
 
 
 class PriceList(Struct, frozen=True):
-    effective: date
-    source: str
-    per_kwh: dict[str, dict[str, float]]  # season -> period -> price
+    per_kwh: dict[str, dict[str, float]]  # season -> period -> price; any may be missing
+    source: str = ""
+    effective: date | None = None
+    expires: date | None = None  # from then on they are only the last that we know
+    is_timeless: bool = False  # it applies to dates before `effective` too
 
 
-class Tariff(Struct, frozen=True):
+class Tariff(Struct, frozen=True, kw_only=True):
     name: str
     title: str
-    timezone: str
-    currency: str
+    timezone: str | None = None
+    currency: str | None = None
     seasons: tuple[Season, ...]
-    prices: tuple[PriceList, ...]  # oldest first
+    prices: tuple[PriceList, ...] = ()  # oldest first
+    holidays: Holidays = Holidays()  # they have Sunday's hours
+    cheapest: str | None = None  # the period, for where prices cannot say
+    clock: tzinfo | None = None  # the meter's, if it ignores the clock changes
+    tiers: dict[str, tuple[Tier, ...]] = {}  # by period
+    caveats: tuple[str, ...] = ()  # what its costs leave out
 
     def period_names(self) -> list[str]:
-        return list(dict.fromkeys(name for season in self.seasons for name in season.names()))
+        return list(dict.fromkeys(name for season in self.seasons for name in season.names))
 
     def prices_on(self, day: date) -> PriceList | None:
-        return next((prices for prices in reversed(self.prices) if prices.effective <= day), None)
+        return next((p for p in reversed(self.prices) if p.is_timeless or not p.effective or p.effective <= day), None)
 
     def rates(self, span: Span, zone: tzinfo) -> Iterator[Rate]:
         """Covers the span, in order. Neighbours may be alike: each ends at midnight at the latest."""
-        for stretch in stretches(span, zone):
-            season = next(season for season in self.seasons if season.covers(stretch.day))
-            known = self.prices_on(stretch.day)
+        for stretch in stretches(span, self.clock or zone):
+            day = stretch.day
+            season = next(season for season in self.seasons if season.dates.covers(day))
+            known = self.prices_on(day)
+            prices = known.per_kwh[season.name] if known else {}
             # Before the first price list the prices are unknown, but their order still picks the period.
-            prices = (known or self.prices[0]).per_kwh[season.name]
-            lowest = min(prices.values())
-            for start, end, period in season.week[stretch.day.weekday()]:
+            cheapest = self._cheapest(
+                season, prices if known or not self.prices else self.prices[0].per_kwh[season.name]
+            )
+            is_holiday = self.holidays.days and day in self.holidays.in_year(day.year)
+            for start, end, period in season.week[_SUNDAY if is_holiday else day.weekday()]:
                 part = stretch.between(start, end)
                 if part.start < part.end:
-                    yield Rate(part, period, prices[period] if known else None, prices[period] == lowest)
+                    yield Rate(part, period, prices.get(period), period in cheapest, self.tiers.get(period, ()))
+
+    def _cheapest(self, season: Season, prices: dict[str, float]) -> list[str]:
+        if self.cheapest and len(prices) < len(season.names):
+            return [self.cheapest]
+        lowest = min(prices.values(), default=None)
+        return [period for period in prices if prices[period] == lowest]

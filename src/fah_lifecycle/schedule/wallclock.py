@@ -65,6 +65,13 @@ def local_days(first: date, count: int, zone: tzinfo) -> Span:
     return Span(start.timestamp(), end.timestamp())
 
 
+def local_day_at(instant: float, zone: tzinfo, begins: int = 0) -> Span:
+    """The day around an instant, for days that begin this many seconds after midnight on the clock."""
+    midnight = datetime.combine(datetime.fromtimestamp(instant, zone).date(), time(), zone)
+    before, edge, after = ((midnight + timedelta(days, begins)).timestamp() for days in (-1, 0, 1))
+    return Span(before, edge) if instant < edge else Span(edge, after)
+
+
 def next_reading(second: int, after: float, zone: tzinfo) -> float:
     """When the wall clock next reaches this time of day, or jumps over it."""
     local = datetime.fromtimestamp(after, zone)

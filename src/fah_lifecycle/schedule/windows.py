@@ -1,11 +1,12 @@
 """Hours of the week."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from datetime import tzinfo
 
 from msgspec import Struct
 
 from fah_lifecycle.schedule.spans import DAY, Span, merge
+from fah_lifecycle.schedule.sun import SunWindow
 from fah_lifecycle.schedule.wallclock import stretches
 
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
@@ -29,6 +30,9 @@ class Window(Struct, frozen=True):
             yield max(self.start - DAY, 0), self.end - DAY
 
 
-def window_spans(windows: Iterable[Window], span: Span, zone: tzinfo) -> list[Span]:
-    week = [[part for window in windows for part in window.seconds_on(weekday)] for weekday in range(7)]
-    return merge(stretch.between(*part) for stretch in stretches(span, zone) for part in week[stretch.day.weekday()])
+def window_spans(windows: Sequence[Window | SunWindow], span: Span, zone: tzinfo) -> list[Span]:
+    spans = [part for window in windows if isinstance(window, SunWindow) for part in window.spans(span, zone)]
+    if fixed := [window for window in windows if isinstance(window, Window)]:
+        week = [[part for window in fixed for part in window.seconds_on(weekday)] for weekday in range(7)]
+        spans += [stretch.between(*part) for stretch in stretches(span, zone) for part in week[stretch.day.weekday()]]
+    return merge(spans)

@@ -18,12 +18,11 @@ def blockers(client: ClientState, situation: Situation) -> Iterator[str]:
     for group in client.groups:
         claim, is_used = memory.claims.get(group.name), group.enabled or group.cpus or client.work_of(group)
         is_our_doing = (claim and not claim.overruled) or (memory.swap and not client.work_of(group))
-        if group.failed:
+        if group.paused and (group.failed or group.name in memory.braked):
             yield f"the client has paused {group.label} after too many failed units. Read its log, then press Fold."
         elif group.paused and is_used and not is_our_doing:
             yield f"{group.label} is paused in the client. Press Fold in its web page."
-        for gpu in client.phantoms(group):
-            yield f"{gpu} is enabled but missing, which halts all of {group.label}. Run `fah swap repair`."
+    yield from missing(client)
     if not any(group.enabled for group in client.groups) and (client.cards or not any(g.cpus for g in client.groups)):
         yield "no GPU is enabled in the client. Run `fah swap repair`, or enable them in its web page."
 
@@ -35,6 +34,19 @@ def alarms(client: ClientState, situation: Situation) -> Iterator[str]:
             yield f"{group.label} has lost {group.lost_units} unit(s) in a row. See the client's log."
     yield from stranded(client)
     yield from (late for unit in client.units if not client.is_stranded(unit) and (late := _lateness(unit, situation)))
+
+
+def missing(client: ClientState) -> Iterator[str]:
+    for group in client.groups:
+        for gpu in client.phantoms(group):
+            yield f"{gpu} is enabled but missing, which halts all of {group.label}. Run `fah swap repair`."
+
+
+def unusable(client: ClientState) -> Iterator[str]:
+    for card in client.cards:
+        if not card.supported:
+            cure = "If it should fold, mend its driver or pass it to the container, then run `fah swap repair`."
+            yield f"the client cannot use {card.label}. {cure}"
 
 
 def stranded(client: ClientState) -> Iterator[str]:

@@ -41,13 +41,17 @@ def keep_finishing(
 ) -> tuple[Claim | None, Settings]:
     if not claim:
         is_users_doing = group.paused or group.finish
-        return (None, {}) if is_users_doing else (Claim(until), hush(client, group))
+        if is_users_doing:
+            return None, {}
+        claim = Claim(until)
     if claim.overruled:
         return claim, {}
     is_in_effect = group.finish or (group.paused and (claim.resume or not client.work_of(group)))
     if claim.confirmed and not is_in_effect:  # the user has pressed Fold or Pause
         return replace(claim, overruled=True), {}
-    return replace(claim, confirmed=claim.confirmed or is_in_effect), hush(client, group)
+    settings = hush(client, group)
+    resume = claim.resume or settings.get("paused", False)
+    return replace(claim, until=until, confirmed=claim.confirmed or is_in_effect, resume=resume), settings
 
 
 def undo(client: ClientState, group: Group, claim: Claim) -> tuple[Claim | None, Settings]:

@@ -74,8 +74,7 @@ class _Year:
         self.group = Group("", enabled=tuple(self.slots))
         self.memory = Memory()
         schedule = self.config.schedule
-        self.rates = list(schedule.tariff.rates(self.span, schedule.zone)) if schedule.tariff else []
-        self.outcome.cost = 0 if self.rates else None
+        self.rates = schedule.rates(self.span)
 
     def fold(self, runs: list[Span], *, tended: bool) -> Outcome:
         for run in runs:
@@ -123,7 +122,7 @@ class _Year:
         outcome.folded_hours += hours
         outcome.kwh += hours * self.host.watts / 1000
         for index in range(bisect_right(self.rates, start, key=lambda rate: rate.span.end), len(self.rates)):
-            span, _, price, _ = self.rates[index]
+            span, _, price, *_ = self.rates[index]
             if span.start >= end or not hours:
                 break
             kwh = (min(span.end, end) - max(span.start, start)) / HOUR * self.host.watts / 1000

@@ -97,6 +97,11 @@ class ClientState(Struct, frozen=True):
         usable = {gpu for group in self.groups if group.name == unit.group for gpu in group.enabled}
         return unit.state in ("DOWNLOAD", "CORE", "RUN") and not set(unit.gpus) <= usable & self.live_cards.keys()
 
+    def in_hand(self, group: Group) -> list[Unit]:
+        """Its work, less what is only being asked for. A pause ends that, but not at once."""
+        asking = ("ASSIGN", "DOWNLOAD") if group.paused else ("ASSIGN",)
+        return [unit for unit in self.work_of(group) if unit.state not in asking]
+
     def work_of(self, group: Group) -> list[Unit]:
         """The units that the group can still finish."""
         return [u for u in self.units if u.group == group.name and u.state != "DONE" and not self.is_stranded(u)]

@@ -61,6 +61,8 @@ def plan(memory: Memory, client: ClientState, situation: Situation) -> Plan:
     if swap.phase == "ready":
         return Plan(replace(memory, errand=None))
     if errand:
+        is_forced_drain = memory.order and memory.order.until == memory.order.since + _FORCED_DRAIN_SECONDS
+        memory = replace(memory, order=None) if is_forced_drain else memory
         memory = order_start(memory, now, now + _FORCED_DRAIN_SECONDS if errand.force else None)
     return _drain(memory, swap, client)
 
@@ -84,19 +86,21 @@ def _record(memory: Memory, client: ClientState, now: float) -> tuple[Memory, Sw
         return replace(group, paused=False, finish=False) if claim and not claim.overruled else group
 
     groups = tuple(map(as_the_user_had_it, client.groups))
-    swap = Swap("draining", now, tuple(client.live_cards.values()), groups, memory.hold, memory.order)
+    unusable = tuple(card.id for card in client.cards if not card.supported)
+    swap = Swap("draining", now, tuple(client.live_cards.values()), groups, unusable, memory.hold, memory.order)
     return replace(memory, swap=swap, claims={}), swap
 
 
 def _drain(memory: Memory, swap: Swap, client: ClientState) -> Plan:
-    work = {group.name: [] if group.failed else client.work_of(group) for group in client.groups}
+    work = {group.name: client.in_hand(group) for group in client.groups}
     changes = {}
     for group in client.groups:
         if not work[group.name]:
             changes[group.name] = {} if group.paused else {"paused": True, "finish": False}
             continue
         # Only on the command itself: a pause that comes later is the user's.
-        resume = {"paused": False, "finish": True} if group.paused and memory.errand else {}
+        may_resume = group.paused and memory.errand and group.name not in memory.braked
+        resume = {"paused": False, "finish": True} if may_resume else {}
         live = [gpu for gpu in group.enabled if gpu in client.live_cards]  # a phantom would halt the drain
         changes[group.name] = hush(client, group) | resume | with_gpus(group, live)
     if not any(work.values()) and not _nonempty(changes):
@@ -132,13 +136,17 @@ def _placing(client: ClientState, homes: dict[str, str]) -> dict[str, Settings]:
 
 
 def _end(memory: Memory, swap: Swap, client: ClientState, errand: Errand, now: float) -> Plan:
-    if not client.live_cards:
-        return Plan(memory)  # the command reports this; the swap stays as it is
+    if not client.live_cards and any(card.id not in swap.unusable for card in client.cards):
+        return Plan(memory)  # probably the driver. The command reports this, and the swap stays as it is.
     homes = _homes(swap, client)
     if changes := _placing(client, homes):
         return Plan(memory, changes)
-    names = {*homes.values(), *(group.name for group in swap.groups if not group.paused)}
-    names -= {group.name for group in swap.groups if group.failed}  # a restart wipes the client's note of it
+    was_folding = {group.name for group in swap.groups if not group.paused}
+    was_idle = {group.name for group in swap.groups if not group.enabled and not group.cpus}
+    # Where everything was paused, that was done for the swap.
+    names = (was_folding | (was_idle & set(homes.values())) if was_folding else set(homes.values())) - set(
+        memory.braked
+    )
     memory = order_start(replace(memory, swap=None), now, now + FORCED_RUN_SECONDS if errand.force else None)
     changed = {card.id for card in compare(swap.cards, client).came}
     return Plan(
@@ -162,19 +170,19 @@ def _abort(memory: Memory, swap: Swap, client: ClientState) -> Plan:
     if changes := _nonempty(changes):
         return Plan(memory, changes)
     claims = {group.name: Claim(resume=True) for group in swap.groups if not group.paused and not group.finish}
-    return Plan(replace(memory, swap=None, errand=None, claims=claims, hold=swap.hold, order=swap.order))
+    order = memory.order if memory.order and not memory.order.run else swap.order  # a later stop or hold stands
+    return Plan(replace(memory, swap=None, errand=None, claims=claims, hold=memory.hold or swap.hold, order=order))
 
 
 def _repair(memory: Memory, client: ClientState, now: float) -> Plan:
     homes = {gpu: group.name for group in client.groups for gpu in group.enabled if gpu in client.live_cards}
     vacant = [group.name for group in client.groups for _ in client.phantoms(group)]
-    if not client.live_cards and vacant:
+    if not client.live_cards and any(card.id in group.enabled for card in client.cards for group in client.groups):
         return Plan(memory)  # a driver fault looks the same, and the list is not to be emptied for that
-    if vacant or not homes:
-        listed = {gpu for group in client.groups for gpu in (*group.enabled, *group.disabled)}
-        for gpu in client.live_cards:
-            if gpu not in listed:
-                homes[gpu] = vacant.pop(0) if vacant else ""
+    listed = {gpu for group in client.groups for gpu in (*group.enabled, *group.disabled)}
+    for gpu in client.live_cards:
+        if gpu not in listed:
+            homes[gpu] = vacant.pop(0) if vacant else ""
     if changes := _placing(client, homes):
         return Plan(memory, changes)
     expected = tuple(gpu for gpu, name in homes.items() if name in memory.claims)

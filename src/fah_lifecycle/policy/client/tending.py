@@ -39,9 +39,12 @@ def tend(situation: Situation, client: ClientState, logs: dict[str, CoreLog], hi
     if (drain := memory.drain) and all(
         group.paused or (group.finish and not client.work_of(group)) for group in client.groups
     ):
-        return Plan(order_hold(memory, situation.now) if drain.hold else order_stop(memory, situation.now, drain.until))
+        until = situation.now + drain.seconds if drain.seconds else drain.until
+        return Plan(order_hold(memory, situation.now) if drain.hold else order_stop(memory, situation.now, until))
+    if drain and any(g.name in memory.claims and not g.paused and not g.finish for g in client.groups):
+        memory = replace(memory, drain=None)  # the user has pressed Fold
     if edge is None or not situation.config.stop_at_checkpoint:
-        return plan
+        return Plan(memory)
     useful = next_useful_moment(client, logs, memory.lengths, situation.now, edge)
     return Plan(replace(memory, rest_until=edge)) if useful is None else Plan(memory, look_at=useful)
 
@@ -49,24 +52,25 @@ def tend(situation: Situation, client: ClientState, logs: dict[str, CoreLog], hi
 def _remember(memory: Memory, client: ClientState, history: Sequence[Unit], now: float) -> Memory:
     if client.id and client.id != memory.client_id:
         memory = replace(memory, client_id=client.id, client_changed_at=now if memory.client_id else None)
-    return replace(memory, lengths=lengths.remember(memory.lengths, (*history, *client.units), now))
+    braked = tuple(g.name for g in client.groups if g.paused and (g.failed or g.name in memory.braked))
+    return replace(memory, braked=braked, lengths=lengths.remember(memory.lengths, (*history, *client.units), now))
 
 
 def _finish(situation: Situation, memory: Memory, client: ClientState, edge: float | None) -> Plan:
     now, claims, changes = situation.now, {}, {}
     outlook = outlook_at(situation.config.schedule, edge) if edge and situation.config.finish_auto else None
     for group in client.groups:
-        if group.failed:
+        if group.name in memory.braked:
             continue  # the client's own brake is not ours to lift, and voids any claim
         claim, settings = memory.claims.get(group.name), Settings()
         if memory.drain:
             claim, settings = keep_finishing(client, group, claim, None)
         elif outlook and claim and claim.until == edge:
             claim, settings = keep_finishing(client, group, claim, edge)
+        elif outlook and (not claim or claim.until) and wants_finish(client, group, memory.lengths, outlook, now):
+            claim, settings = keep_finishing(client, group, claim, edge)  # with a claim, the edge has moved
         elif claim:
             claim, settings = undo(client, group, claim)
-        elif outlook and wants_finish(client, group, memory.lengths, outlook, now):
-            claim, settings = keep_finishing(client, group, None, edge)
         if claim:
             claims[group.name] = claim
         if settings:

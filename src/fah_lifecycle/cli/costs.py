@@ -1,0 +1,79 @@
+"""fah cost and fah tariffs."""
+
+import time
+from datetime import date, datetime
+from pathlib import Path
+
+import click
+
+from fah_lifecycle.cli.common import (
+    MAX_DAYS,
+    Command,
+    config_option,
+    json_option,
+    open_config,
+    parsed,
+    print_json,
+    print_warnings,
+)
+from fah_lifecycle.config import values
+from fah_lifecycle.config.prices import Inputs, named_tariff
+from fah_lifecycle.config.schedule import under_tariff
+from fah_lifecycle.config.tariffs import preset, preset_names
+from fah_lifecycle.errors import InputError
+from fah_lifecycle.report.cost import comparison_lines, cost_lines, cost_report, ranked
+from fah_lifecycle.report.tariffs import listing_line, tariff_lines, tariff_report
+from fah_lifecycle.schedule.wallclock import local_days
+
+
+@click.command(cls=Command)
+@click.argument("others", nargs=-1, metavar="[TARIFF]...")
+@click.option("--compare", is_flag=True, help="Rank these tariffs with yours. Default: the presets of your region.")
+@click.option("--watts", default="300", metavar="W", help="The load while folding. Default: 300.")
+@click.option("--from", "first", default="today", metavar="DATE", help="Default: today.")
+@click.option("--days", type=click.IntRange(1, MAX_DAYS), metavar="N", help="Default: 365, or 1 with a feed.")
+@config_option
+@json_option
+def cost(
+    others: tuple[str, ...], compare: bool, watts: str, first: str, days: int | None, config_path: Path, as_json: bool
+) -> None:
+    """Say what folding costs on this schedule, and what it would if always on."""
+    if others and not compare:
+        raise InputError("other tariffs are for --compare", "Add it, or leave them out.")
+    source, now = open_config(config_path), time.time()
+    config = source.strict()
+    load = parsed("--watts", values.watts, watts)
+    day, count = parsed("--from", values.day, first, now, config.schedule.zone), days or (1 if config.feed else 365)
+    own = source.with_prices_for(local_days(day, count, config.schedule.zone)).schedule
+    named = [
+        parsed("--compare", named_tariff, name, Path.cwd(), Inputs()) for text in others for name in text.split(",")
+    ]
+    if compare and not named:
+        named = [tariff for tariff in map(preset, preset_names()) if tariff.timezone == str(own.zone)]
+    schedules = [own] * bool(own.tariff) + [under_tariff(own, tariff) for tariff in named if tariff != own.tariff]
+    if not schedules:
+        raise InputError("the config has no tariff, so nothing has a price", "Add one; `fah tariffs` lists ours.")
+    reports = [cost_report(schedule, local_days(day, count, schedule.zone), load, now) for schedule in schedules]
+    if as_json:
+        print_json(reports[0] | ({"ranking": ranked(reports)} if compare else {}))
+        return
+    click.echo("\n".join(comparison_lines(ranked(reports)) if compare else cost_lines(reports[0])))
+    print_warnings(f"{report['tariff']}: " * compare + text for report in reports for text in report["warnings"])
+
+
+@click.command(cls=Command)
+@click.argument("names", nargs=-1, metavar="[NAME | FILE]")
+@config_option
+@json_option
+def tariffs(names: tuple[str, ...], config_path: Path, as_json: bool) -> None:
+    """List the built-in tariffs, or show one of them or a tariff file. Needs no config."""
+    today: date = datetime.now().astimezone().date()
+    names = names[1:] if names[:1] in (("list",), ("show",)) else names
+    if len(names) > 1:
+        raise InputError("this shows one tariff at a time", "To rank several, use `fah cost --compare`.")
+    if names:
+        report = tariff_report(named_tariff(names[0], Path.cwd(), Inputs()), today)
+        print_json(report) if as_json else click.echo("\n".join(tariff_lines(report)))
+    else:
+        reports = [tariff_report(preset(name), today) for name in preset_names()]
+        print_json({"tariffs": reports}) if as_json else click.echo("\n".join(map(listing_line, reports)))

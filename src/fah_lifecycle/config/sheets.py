@@ -1,0 +1,145 @@
+"""Prices in CSV, as a spreadsheet saves it. What can be read two ways is refused, never guessed."""
+
+import csv
+import io
+import re
+from collections.abc import Callable
+from datetime import datetime, timedelta, tzinfo
+from itertools import islice
+from typing import NamedTuple, TypeVar
+
+from fah_lifecycle.config import cells, money
+from fah_lifecycle.config.model import Feed
+from fah_lifecycle.config.slots import Row, instants
+from fah_lifecycle.config.zones import zone_named
+from fah_lifecycle.errors import InputError
+from fah_lifecycle.words import quoted
+
+T = TypeVar("T")
+V = TypeVar("V")
+_TITLE_ROWS = 50
+_NAMES = {
+    "end": "end|ende|to|until|bis|slut|till|tot|fin",
+    "start": "start|starts|startsat|from|begin|beginn|von|ab|fra|van|debut",
+    "date": "date|day|datum|tag|dato",
+    "time": "time|hour|timestamp|datetime|mtu|zeit|uhrzeit|zeitstempel|stunde|tid|tijd|heure|interval|period|slot",
+    "price": "price|prices|value|rate|cost|total|marketprice|spot|preis|strompreis|pris|prijs|prix|precio",
+    "unit": "unit|einheit",
+    "currency": "currency",
+}
+
+
+class _Columns(NamedTuple):
+    start: list[int]  # a date and a time may have a column each
+    end: list[int]
+    price: int
+    unit: list[int]
+
+
+def _role(heading: str) -> str | None:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading[:200]).lower()
+    words = set(re.findall(r"[^\W\d_]+", spaced))
+    if money.find_unit(heading):
+        return "price"
+    return next((role for role in ("price", *_NAMES) if words & set(_NAMES[role].split("|"))), None)
+
+
+def _columns(heading: list[str], wanted: str | None) -> _Columns | None:
+    roles: dict[str | None, list[int]] = {role: [] for role in (*_NAMES, None)}
+    for index, cell in enumerate(heading):
+        roles["price" if wanted and cell.strip().lower() == wanted.lower() else _role(cell)].append(index)
+    when = roles["date"][:1] + (roles["start"][:2] or roles["time"][:1])
+    prices = [index for index in roles["price"] if not wanted or heading[index].strip().lower() == wanted.lower()]
+    if not when or not roles["price"]:
+        return None
+    if len(prices) != 1:
+        names = ", ".join(quoted(heading[index]) for index in roles["price"])
+        raise InputError(f"the prices could be in any of {names}", "Set `column` to one of them.")
+    return _Columns(when, roles["end"][:2], prices[0], roles["currency"][:1] + roles["unit"][:1])
+
+
+def _table(text: str, wanted: str | None) -> tuple[_Columns, list[list[str]], list[tuple[int, list[str]]]]:
+    """The columns, the rows down to the heading, and those below it with their line numbers."""
+    for delimiter in "\t;,":
+        reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=delimiter != "\t")
+        above: list[list[str]] = []
+        for row in islice(reader, _TITLE_ROWS):
+            above.append(row)
+            if columns := _columns(row, wanted):
+                return columns, above, [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
+    raise InputError("no row names the columns", "Put `start,end,price (EUR/kWh)` or the like above the prices.")
+
+
+def read_sheet(text: str, feed: Feed, zone: tzinfo) -> tuple[list[Row], money.PriceUnit]:
+    try:
+        columns, above, body = _table(text.replace("\u00a0", " ").replace("\u202f", " ").rstrip("\x1a"), feed.column)
+    except csv.Error as error:
+        raise InputError(f"this is not CSV ({error})", "Save it as CSV.") from None
+    heading = above[-1]
+    lines, firsts, lasts, prices, units = [], [], [], [], set()
+    for line, row in body:
+        if any(row[len(heading) :]):
+            cure = "Quote a price that has a decimal comma, or save with semicolons."
+            raise InputError(f"line {line} has more cells than the heading", cure)
+        row += [""] * (len(heading) - len(row))
+        first = " ".join([row[index] for index in columns.start]).strip()
+        if cells.looks_like_a_time(first):  # else a blank row, a note or a total
+            first, last = cells.split_range(first)
+            lines.append(line)
+            firsts.append(first)
+            lasts.append(" ".join([row[index] for index in columns.end]).strip() or last)
+            prices.append(row[columns.price])
+            units.add(" ".join([row[index] for index in columns.unit]))
+    if not lines:
+        raise InputError("there are no prices under the heading", "Each row needs a date, a time and a price.")
+    unit = _unit(feed, heading[columns.price], units - {""}, above[:-1])
+    read_time = cells.time_reader([*firsts, *lasts], feed.date_order)
+    starts = _each(read_time, firsts, lines)
+    ends = _each(lambda pair: _end(*pair, read_time), list(zip(lasts, starts, strict=True)), lines)
+    named = re.search(r"(?i)(?<![a-z])(utc|gmt|cet|eet)(?![a-z+-])", " ".join(heading[i] for i in columns.start))
+    zone = zone_named(named[1].upper()) if named else zone
+    begins = instants(starts, zone)
+    closes = [_after(begin, end, zone) for begin, end in zip(begins, ends, strict=True)]
+    return list(zip(begins, closes, _each(cells.number_reader(prices), prices, lines), strict=True)), unit
+
+
+def _each(read: Callable[[T], V], column: list[T], lines: list[int]) -> list[V]:
+    found = []
+    try:
+        for cell in column:
+            found.append(read(cell))
+    except InputError as error:
+        raise InputError(f"line {lines[len(found)]}: {error.cause}", error.cure) from None
+    return found
+
+
+def _end(text: str, start: datetime, read_time: Callable[[str], datetime]) -> datetime | None:
+    if not text:
+        return None
+    if (second := cells.bare_time(text)) is None:
+        return read_time(text)
+    end = start.replace(hour=0, minute=0, second=0) + timedelta(seconds=second)
+    return end if end > start - timedelta(hours=1) else end + timedelta(1)
+
+
+def _after(start: float | None, end: datetime | None, zone: tzinfo) -> float | None:
+    """The first time after the start at which the clock shows this, or jumps from it."""
+    if end is None or start is None or end.tzinfo:
+        return end.timestamp() if end else None
+    local = end.replace(tzinfo=zone)
+    readings = [local.timestamp(), local.replace(fold=1).timestamp()]
+    last_second = (local - timedelta(seconds=1)).timestamp() + 1  # 03:00, in the hour before it goes back to 02:00
+    return min((at for at in (*readings, last_second) if at > start), default=readings[0])
+
+
+def _unit(feed: Feed, heading: str, cells_say: set[str], titles: list[list[str]]) -> money.PriceUnit:
+    found = {money.find_unit(heading)} - {None} or {money.find_unit(text) for text in cells_say} - {None}
+    if feed.unit and all(unit and unit.per_kwh == feed.unit[0] for unit in found):
+        return money.PriceUnit(*feed.unit)
+    found = found or {money.find_unit(" ".join(row)) for row in titles} - {None}
+    if len(found) == 1 and not feed.unit and (unit := found.pop()):
+        return unit
+    if found:
+        raise InputError(f"the column {quoted(heading)} is given two different units", "Correct `unit`, or the file.")
+    cure = "Add it to the heading, or set `unit`, like EUR/MWh or ct/kWh."
+    raise InputError(f"the unit of the column {quoted(heading)} is ambiguous", cure)
