@@ -1,5 +1,6 @@
 """fah cost and fah tariffs."""
 
+import gc
 import time
 from datetime import date, datetime
 from pathlib import Path
@@ -40,6 +41,7 @@ def cost(
     """Say what folding costs on this schedule, and what it would if always on."""
     if others and not compare:
         raise InputError("other tariffs are for --compare", "Add it, or leave them out.")
+    gc.disable()  # years of prices make many objects and no cycles; looking for some is a third of the time
     source, now = open_config(config_path), time.time()
     config = source.strict()
     load = parsed("--watts", values.watts, watts)

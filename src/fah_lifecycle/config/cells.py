@@ -45,19 +45,26 @@ def bare_time(text: str) -> int | None:
 
 
 def time_reader(column: list[str], order: str | None) -> Callable[[str], datetime]:
-    slashed = [found for text in column if (found := _SLASHED.fullmatch(text))]
+    slashed = [found for text in {text[:11] for text in column} if (found := _SLASHED.fullmatch(text))]
     if not order and any(int(found[1]) > 12 or found[2] == "." for found in slashed):
         order = "dmy"
     elif not order and any(int(found[3]) > 12 for found in slashed):
         order = "mdy"
 
+    midnights: dict[str, datetime] = {}
+
     def read(text: str) -> datetime:
+        day, _, clock = text.partition(" ")
+        if day in midnights and (second := bare_time(clock)) is not None:
+            return midnights[day] + timedelta(0, second)
         try:
             found = _read_time(text, order)
         except (ValueError, OverflowError):
             found = None
         if not found or found.year not in values.YEARS:
             raise InputError(f"{quoted(text)} is not a date and a time", "Write it like 2027-01-31 15:00.")
+        if bare_time(clock) is not None and not found.tzinfo:  # a day has many rows
+            midnights[day] = found - timedelta(0, bare_time(clock) or 0)
         return found
 
     return read
@@ -110,7 +117,12 @@ def number_reader(column: list[str]) -> Callable[[str], float | None]:
         for mark, other in (".,", ",.")
     }
 
+    decimal, thousands = ",." if is_decimal[","] and not is_decimal["."] else ".,"
+    plain = re.compile(rf"-?[0-9]+(?:[{decimal}][0-9]+)?")
+
     def read(cell: str) -> float | None:
+        if plain.fullmatch(cell):
+            return float(cell.replace(",", "."))
         word = _bare_number(cell)
         if word in _BLANKS:
             return None
@@ -118,7 +130,6 @@ def number_reader(column: list[str]) -> Callable[[str], float | None]:
             raise InputError(
                 f"the price {quoted(cell)} is ambiguous", "Save it with more or fewer than three decimals."
             )
-        decimal, thousands = ",." if is_decimal[","] and not is_decimal["."] else ".,"
         if re.fullmatch(rf"[-+]?[1-9][0-9]{{0,2}}(?:[{thousands}][0-9]{{3}})+(?:[{decimal}][0-9]*)?", word):
             word = word.replace(thousands, "")
         if not re.fullmatch(rf"[-+]?(?:[0-9]+[{decimal}]?[0-9]*|[{decimal}][0-9]+)(?:e[-+]?[0-9]+)?", word):

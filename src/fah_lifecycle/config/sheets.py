@@ -99,7 +99,7 @@ def read_sheet(text: str, feed: Feed, zone: tzinfo) -> tuple[list[Row], money.Pr
     named = re.search(r"(?i)(?<![a-z])(utc|gmt|cet|eet)(?![a-z+-])", " ".join(heading[i] for i in columns.start))
     zone = zone_named(named[1].upper()) if named else zone
     begins = instants(starts, zone)
-    closes = [_after(begin, end, zone) for begin, end in zip(begins, ends, strict=True)]
+    closes = [_after(begin, end, zone) if end else None for begin, end in zip(begins, ends, strict=True)]
     return list(zip(begins, closes, _each(cells.number_reader(prices), prices, lines), strict=True)), unit
 
 
@@ -122,10 +122,12 @@ def _end(text: str, start: datetime, read_time: Callable[[str], datetime]) -> da
     return end if end > start - timedelta(hours=1) else end + timedelta(1)
 
 
-def _after(start: float | None, end: datetime | None, zone: tzinfo) -> float | None:
+def _after(start: float | None, end: datetime, zone: tzinfo) -> float:
     """The first time after the start at which the clock shows this, or jumps from it."""
-    if end is None or start is None or end.tzinfo:
-        return end.timestamp() if end else None
+    if start is None or end.tzinfo:
+        return end.timestamp()
+    if 0 < (quick := end.replace(tzinfo=zone).timestamp()) - start <= 900:
+        return quick
     local = end.replace(tzinfo=zone)
     readings = [local.timestamp(), local.replace(fold=1).timestamp()]
     last_second = (local - timedelta(seconds=1)).timestamp() + 1  # 03:00, in the hour before it goes back to 02:00

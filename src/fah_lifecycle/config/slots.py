@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 from itertools import pairwise
 
 from fah_lifecycle.config.money import MAX_PRICE
@@ -14,6 +14,7 @@ from fah_lifecycle.words import iso
 
 Row = tuple[float | None, float | None, float | None]  # start, end if given, price if known
 
+_EPOCH, _NONE = datetime(1970, 1, 1), timedelta()  # noqa: DTZ001
 _MILLISECONDS = 1e11  # a count above this is not seconds
 
 
@@ -26,10 +27,10 @@ def instants(times: Iterable[datetime | float | None], zone: tzinfo) -> list[flo
     found: list[float | None] = []
     for time in reversed(given) if is_reversed else given:
         if isinstance(time, datetime) and not time.tzinfo:
-            is_second = time in seen
+            offset = zone.utcoffset(time.replace(fold=1) if time in seen else time) or _NONE
+            found.append((time - _EPOCH - offset).total_seconds())
             seen.add(time)
-            time = time.replace(tzinfo=zone, fold=is_second)
-        if isinstance(time, datetime):
+        elif isinstance(time, datetime):
             found.append(time.timestamp())
         else:
             found.append(time / 1000 if time and time > _MILLISECONDS else time)
