@@ -53,6 +53,11 @@ def test_a_surcharge_comes_before_the_tax_and_evccs_wrappers_are_read():
         assert list(fed(form, more="surcharge: 0.15, tax: 20%").tariff.slots.prices) == [0.3]
 
 
+def test_a_currency_is_not_relabelled():
+    with pytest.raises(InputError, match="in EUR, and we do not convert"):
+        fed("start,EUR/kWh\n2027-01-01,1", kind="csv", more="currency: SEK")
+
+
 def slots(text, more="", zone="Europe/Berlin"):
     found = fed(text, "", "csv", zone, more).tariff.slots
     return [
@@ -75,10 +80,16 @@ EXPECTED = [(0, 3600, 0.1025), (3600, 7200, -0.012)], at("2027-01-13 23:00", BER
         b'MTU (CET/CEST),Day-ahead Price [EUR/MWh]\n"13/01/2027 23:00 - 14/01/2027 00:00",102.5\n'
         b'"14/01/2027 00:00 - 14/01/2027 01:00",-12\n',
         b"Prices in EUR/MWh\ndate,price\n13 Jan 2027 23:00,102.5\n14 Jan 2027,-12\n14 Jan 2027 01:00,n/a\n",
+        b"TimeUTC,EUR/MWh\n2027-01-13 22:00,102.5\n2027-01-13 23:00,-12\n",
+        b"All times in UTC-05:00\nstart,EUR/MWh\n2027-01-13 17:00,102.5\n2027-01-13 18:00,-12\n",
+        b"time,Time zone,EUR/MWh\n2027-01-13 22:00,Europe/London,102.5\n2027-01-13 23:00,Europe/London,-12\n",
+        b"Date,Hour Ending,EUR/MWh\n2027-01-13,24,102.5\n2027-01-14,1,-12\n",
+        b"Date,Hour,EUR/MWh\n2027-01-13,23-00,102.5\n2027-01-14,00-01,-12\n",
+        b"slot,EUR/MWh\n2027-01-13 23:00:00-00:00:00,102.5\n2027-01-14 00:00:00-01:00:00,-12\n",
         b"timestamp,price,unit\n1799877600,10.25,ct/kWh\n1799881200,-1.2,ct/kWh\n",
         b"date;time;EUR/MWh\n2027-01-13;23:00 - 24:00;102,5\n2027-01-14;00:00-01:00;-12\n",
     ],
-    ids=range(8),
+    ids=range(14),
 )
 def test_a_sheet_reads_the_same_however_it_was_saved(raw):
     assert slots(decode(raw)) == EXPECTED
@@ -103,6 +114,9 @@ def test_the_repeated_hour_is_read_twice_and_a_missing_row_is_a_gap():
         ("start,EUR/kWh\n01/02/2027 00:00,0.1", "line 2: the date '01/02/2027 00:00' is ambiguous", "date_order: dmy"),
         ("start,price\n2027-02-01 00:00,0.1", "unit of the column 'price' is ambiguous", "unit: EUR/kWh"),
         ("start,net EUR/kWh,gross EUR/kWh\n2027-02-01,0,0.1", "Set `column`", "column: Gross EUR/kWh"),
+        ("Time (EST),EUR/kWh\n2027-01-31 19:00,0.1", "zone 'EST' is ambiguous", "timezone: America/New_York"),
+        ("Date,Hour,EUR/kWh\n2027-02-01,24,0.1", "1 to 24 are ambiguous", None),
+        ("start,EUR/kWh\n27-01-15 00:00,0.1", "four-digit year", None),
         ("start;EUR/MWh\n2027-02-01;1,234", "line 2: the price '1,234' is ambiguous", None),
         ("start,EUR/kWh\n2027-02-01,0,1", "line 2 has more cells", None),
         ("start,EUR/kWh\n2027-02-30,0.1", "line 2: '2027-02-30' is not a date", None),

@@ -48,6 +48,9 @@ def rate(tariff, time):
         ("{preset: ev2a, prices: {effective: 2026-08-01, summer: {peak: 0.6}}}", "2026-07-31 17:00", "peak", 0.53809),
         ("{preset: ev2a, prices: {effective: 2026-08-01, summer: {peak: 0.6}}}", "2026-08-01 17:00", "peak", 0.6),
         ("{preset: ontario-ulo, surcharge: 0.061, tax: 13%}", "2026-07-15 01:00", "overnight", 0.113),
+        ("{preset: ev2a, prices: {effective: 2026-02-01, off-peak: 0.2}}", "2027-07-01 17:00", "peak", 0.53809),
+        ("{preset: ev2a, prices: {effective: 2026-02-01, off-peak: 0.2}}", "2027-07-01 01:00", "off-peak", 0.2),
+        ("{preset: ev2a, prices: {off-peak: 0.1}}", "2025-07-15 17:00", "peak", 0.62277),
         ("{prices: 0.25}", "2026-07-15 01:00", "flat", 0.25),
     ],
 )
@@ -75,9 +78,13 @@ def test_old_prices_are_named():
     def doubts(tariff, day):
         return " ".join(price_doubts(config_of(f"tariff: {tariff}").schedule, at(f"{day} 12:00")))
 
-    assert doubts("ev2a", "2027-03-01") == doubts("{preset: ev2a, prices: {peak: 1}}", "2030-01-01") == ""
+    assert (
+        doubts("ev2a", "2027-03-01")
+        == doubts("{preset: ev2a, prices: {peak: 1, part-peak: 1, off-peak: 0}}", "2030-01-01")
+        == ""
+    )
     assert "over a year old" in doubts("ev2a", "2027-03-02")
-    assert "expired on 2026-11-01" in doubts("ontario-tou", "2026-11-01")
+    assert "expired on 2026-11-01" in doubts("{preset: ontario-tou, prices: {off-peak: 0.1}}", "2026-11-01")
 
 
 @pytest.mark.parametrize(
@@ -88,7 +95,9 @@ def test_old_prices_are_named():
         ("{seasons: {a: {dates: Jan-Jul, otherwise: x}, b: {dates: Jul-Dec, otherwise: x}}}", "both a and b"),
         ("{seasons: {a: {dates: Jun 31 - Jun 30, otherwise: x}}}", "not a date"),
         ("{periods: {a: 1:00-2:00}, prices: {a: 1}, holidays: my birthday}", "not a holiday"),
-        ("{periods: {a: 1:00-2:00}}", "has no prices"),
+        ("{periods: {a: 1:00-2:00}}", "no telling which"),
+        ("{periods: {peak: 16:00-21:00}, prices: {peak: 0.5}}", "no telling which"),
+        ("{feed: tibber, token:SECRET}", r"tariff.token:\.\.\.: unknown"),
         ("octopus-go\nschedule: {max_price: 0.1}", "has no prices"),
         ("awattar", "is a feed"),
         ("{feed: nordpool}", "Add `area`"),

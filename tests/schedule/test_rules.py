@@ -98,6 +98,10 @@ def test_a_feed_that_drops_its_past_does_not_add_hours():
     assert live_through("cheapest_hours: 2", [(n, n, prices[n:]) for n in range(24)]) == [(0, 1), (1, 2)]
 
 
+def test_a_price_that_a_file_withdraws_is_gone_at_once():
+    assert live_through("max_price: 0.2", [(0, 0, [0.1] * 24), (1.5, 0, [])]) == [(0, 1.5)]
+
+
 def test_late_prices_move_what_is_left_of_a_day_unless_its_block_has_begun():
     editions = [(0, 0, [0.2] * 12), (1, 0, [0.2] * 12 + [0.1] * 12)]
     assert live_through("cheapest_hours: 3", editions) == [(0, 1), (12, 14)]

@@ -72,6 +72,8 @@ def test_offsets_and_clock_times_do_not_invent_a_polar_sunrise():
 
 def test_a_window_that_the_sun_overtakes_is_empty_and_not_a_day_long():
     assert runs(BAY, "06:30 to sunrise", date(2026, 6, 21)) == []
+    for window in ("12:00 to noon+4h", "noon-2h to 11:30", "sunset-6h to noon+2h", "sunrise to dawn+3h"):
+        assert 0 < total(runs(BAY, window, date(2026, 6, 21))) < 6 * HOUR
     assert total(runs(BAY, "06:30 to sunrise", date(2026, 12, 21))) / 60 == pytest.approx(51, abs=2)
     assert total(runs(BAY, "22:00 to sunrise", date(2026, 6, 21))) / HOUR == pytest.approx(7.8, abs=0.1)
 

@@ -52,6 +52,7 @@ def cost(
     ]
     if compare and not named:
         named = [tariff for tariff in map(preset, preset_names()) if tariff.timezone == str(own.zone)]
+        named = [tariff for tariff in named if not own.tariff or tariff.name != own.tariff.name]
     schedules = [own] * bool(own.tariff) + [under_tariff(own, tariff) for tariff in named if tariff != own.tariff]
     if not schedules:
         raise InputError("the config has no tariff, so nothing has a price", "Add one; `fah tariffs` lists ours.")

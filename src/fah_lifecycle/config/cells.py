@@ -15,6 +15,7 @@ _YEAR_FIRST = re.compile(r"([0-9]{4})[/.-]([0-9]{1,2})[/.-]([0-9]{1,2})[ ,tT]*(.
 _WORDED = re.compile(
     r"(?:([0-9]{1,2})[ .-]+)?([a-z]{3,9})[ .-]+(?:([0-9]{1,2}),? )?([0-9]{4}|[0-9]{2})(?![0-9:])[ ,]*(.*)"
 )
+_TIGHT_RANGE = re.compile(r"(.* \d?\d:\d\d)-(\d?\d:\d\d)|(.*\d:\d\d:\d\d)-(\d\d:\d\d:\d\d)")
 _OFFSET = re.compile(r"(?i) ?(z|utc|gmt|[-+][0-9]{2}:?[0-9]{2})$")
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30)  # noqa: DTZ001
 _BLANKS = ("", "-", "--", "n/a", "na", "n/e", "#n/a", "null", "nan", "none")
@@ -27,10 +28,21 @@ def looks_like_a_time(text: str) -> bool:
 def split_range(text: str) -> tuple[str, str]:
     """A start and an end in one cell. ISO's negative offset, which looks alike, follows a T or the seconds."""
     text = text.replace("\u2013", "-")
-    if tight := text[-6:-5] == "-" and re.fullmatch(r"(.* [0-9]{1,2}:[0-9]{2})-([0-9]{2}:[0-9]{2})", text):
-        return tight[1], tight[2]
+    if "-" in text[-9:] and (tight := _TIGHT_RANGE.fullmatch(text)):
+        return tight[1] or tight[3], tight[2] or tight[4]
     first, _, last = text.partition(" - ")
     return first, last
+
+
+def as_times(hours: list[str], mark_ends: bool) -> list[str]:
+    """A column of bare hours, like 3 or 03-04, as times of day."""
+    if not all(re.fullmatch(r"(\d\d?( ?[-\u2013] ?\d\d?)?)?", hour) for hour in hours):
+        return hours
+    if "24" in hours and not mark_ends:
+        raise InputError(
+            "hours from 1 to 24 are ambiguous", "If each is the hour's end, head the column `Hour ending`."
+        )
+    return [" - ".join(f"{number}:00" for number in re.findall(r"\d+", hour)) for hour in hours]
 
 
 def _without_weekday(text: str) -> str:
@@ -81,7 +93,9 @@ def _read_time(text: str, order: str | None) -> datetime | None:
     if found := _YEAR_FIRST.fullmatch(text):
         year, month, day, rest = found.groups()
     elif found := _SLASHED.fullmatch(text):
-        day, _, month, year, rest = found.groups()
+        day, mark, month, year, rest = found.groups()
+        if mark == "-" and len(year) == 2:
+            raise InputError(f"the date {quoted(text)} is ambiguous", "Save it with a four-digit year.")
         if not order and int(day) != int(month):
             raise InputError(f"the date {quoted(text)} is ambiguous", "Set `date_order` to dmy or mdy.")
         day, month = (month, day) if order == "mdy" else (day, month)

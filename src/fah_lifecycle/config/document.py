@@ -127,6 +127,7 @@ class Node:
 
 
 def _join(parent: str, name: str) -> str:
+    name = re.sub(r"(?s)(?<=[a-zA-Z]:).+", "...", name)  # with no space after the colon, a secret may follow
     name = name if name.isprintable() and len(name) <= 60 else quoted(name)
     return f"{parent}.{name}" if parent else name
 

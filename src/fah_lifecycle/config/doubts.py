@@ -29,6 +29,8 @@ def schedule_doubts(schedule: Schedule, now: float) -> list[str]:
         dearest = max(
             (p for known in tariff.prices[-1:] for row in known.per_kwh.values() for p in row.values()), default=0
         )
+        if dearest > 3 and tariff.currency in ("USD", "CAD", "EUR", "GBP"):
+            found.append(f"the tariff has a price of {dearest:g} {tariff.currency}/kWh. Write cents like 0.27 or 27c.")
     if tariff and schedule.max_price is not None and schedule.max_price > 2 * dearest > 0:
         cause = "max_price is far above the dearest price, so it limits nothing"
         found.append(f"{cause}. If it is in cents, write {schedule.max_price / 100:g}.")
@@ -42,7 +44,7 @@ def price_doubts(schedule: Schedule, now: float) -> list[str]:
         return [f"the prices could not be fetched: {tariff.problem}"] if tariff.problem else []
     if not tariff or not (prices := tariff.prices_on(today)):
         return []
-    cure = "Take today's from your bill, and give them under `tariff.prices`."
+    cure = "Fetch a newer record." if tariff.tiers else "Take today's from your bill, and give them as `tariff.prices`."
     is_old = prices.effective and (today - prices.effective).days > 365
     age = f"date from {prices.effective}, so they are over a year old" if is_old else ""
     expiry = f"expired on {prices.expires}" if prices.expires and prices.expires <= today else ""

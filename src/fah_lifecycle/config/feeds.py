@@ -178,7 +178,12 @@ _READERS: dict[str, Callable[[str, Feed, tzinfo], Page]] = {
 def read_page(text: str, feed: Feed, zone: tzinfo) -> Page:
     """`zone` is for times that name none. Raises InputError."""
     try:
-        return _READERS[feed.kind](text, feed, zone)
+        page = _READERS[feed.kind](text, feed, zone)
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError, OverflowError) as error:
         detail = f"it has no {error}" if isinstance(error, KeyError) else str(error)
         raise InputError(f"this is not what {feed.kind} sends: {quoted(detail, 120)}", "Check `feed`.") from None
+    if feed.currency and page.currency not in (None, feed.currency) and page.slots.starts:
+        raise InputError(
+            f"the prices are in {page.currency}, and we do not convert them", "Correct or remove `currency`."
+        )
+    return page

@@ -83,6 +83,7 @@ class Feed(Struct, frozen=True):
     unit: tuple[float, str | None] | None = None  # the factor to currency per kWh, and the currency
     date_order: str | None = None
     column: str | None = None
+    timezone: str | None = None
 
 
 class Config(Struct, frozen=True):

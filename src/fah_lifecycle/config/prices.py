@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from fah_lifecycle.config import document, money, tariffs, values
 from fah_lifecycle.config.document import Node
 from fah_lifecycle.config.model import Feed
+from fah_lifecycle.config.zones import zone_named
 from fah_lifecycle.errors import ConfigError, InputError
 from fah_lifecycle.schedule.rates import retail
 from fah_lifecycle.schedule.series import Series
@@ -24,7 +25,7 @@ _FEEDS = {
     "nordpool": ("Nord Pool", None, ("area",)),
     "tibber": ("Tibber", None, ("token", "token_file", "home")),
     "evcc": ("a price list", None, ("unit",)),
-    "csv": ("a price sheet", None, ("unit", "date_order", "column")),
+    "csv": ("a price sheet", None, ("unit", "date_order", "column", "timezone")),
 }
 
 
@@ -124,6 +125,8 @@ def _feed(node: Node, base: Path) -> tuple[Series, Feed]:
     def text(key: str, parser: Callable[[str], str] = str.strip) -> str | None:
         return keys[key].parse_or(parser, None) if key in keys else None
 
+    if "://" in (text("file") or ""):
+        raise keys["file"].error("this is a web address", "Give it as `url`.")
     feed = Feed(
         kind,
         *_charges(keys),
@@ -138,6 +141,7 @@ def _feed(node: Node, base: Path) -> tuple[Series, Feed]:
         unit=keys["unit"].parse(money.unit) if keys.get("unit") else None,
         date_order=keys["date_order"].choice("dmy", "mdy") if keys.get("date_order") else None,
         column=text("column"),
+        timezone=text("timezone", lambda name: zone_named(name).key),
     )
     if feed.url and feed.file:
         raise keys["file"].error("this does not go with url", "Keep one of them.")

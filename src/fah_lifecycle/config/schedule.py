@@ -55,6 +55,11 @@ def read_schedule(top: dict[str, Node], rules: dict[str, Node], tariff: Tariff |
     )
     if schedule.fallback and not is_feed:
         raise rules["fallback"].error("this is for the gaps in a price feed", "Use `also`, or remove it.")
+    if isinstance(tariff, Tariff) and schedule.periods == "cheapest":
+        for season in tariff.seasons:
+            if not tariff.cheapest_in(season, None):
+                cause = f"there is no telling which of {', '.join(season.names)} is the cheapest"
+                raise top["tariff"].error(cause, "Give each a price, or name it as `cheapest`.")
     rule = schedule.cheapest_hours
     if rule and schedule.min_run and rule.seconds - schedule.start_delay - schedule.stop_lead < schedule.min_run:
         raise rules["min_run"].error("no run can be this long, with cheapest_hours less the margins", "Shorten it.")
@@ -64,11 +69,11 @@ def read_schedule(top: dict[str, Node], rules: dict[str, Node], tariff: Tariff |
 
 
 def under_tariff(schedule: Schedule, tariff: Tariff) -> Schedule:
-    """The same rules with other prices. Periods that the other tariff lacks give way to its cheapest."""
+    """The same rules with other prices. Named periods give way to the cheapest: one's off-peak is another's middle."""
     periods = schedule.periods
     if isinstance(periods, frozenset):
         is_all = not schedule.tariff or periods == frozenset(schedule.tariff.period_names())
-        periods = "all" if is_all else periods if periods <= set(tariff.period_names()) else "cheapest"
+        periods = "all" if is_all else "cheapest"
     zone = zone_named(tariff.timezone) if tariff.timezone else schedule.zone
     return replace(schedule, tariff=tariff, zone=zone, periods=periods, fallback=())
 

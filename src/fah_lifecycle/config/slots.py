@@ -9,7 +9,7 @@ from itertools import pairwise
 from fah_lifecycle.config.money import MAX_PRICE
 from fah_lifecycle.errors import InputError
 from fah_lifecycle.schedule.series import FOREVER, Slot, Slots
-from fah_lifecycle.schedule.spans import HOUR
+from fah_lifecycle.schedule.spans import DAY, HOUR
 from fah_lifecycle.words import iso
 
 Row = tuple[float | None, float | None, float | None]  # start, end if given, price if known
@@ -58,11 +58,18 @@ def into_slots(rows: list[Row], per_kwh: float) -> Slots:
     return Slots.of(slot for slot in slots if slot[0] < slot[1])
 
 
+def by_their_ends(rows: list[Row]) -> list[Row]:
+    """For rows whose one time is when they end."""
+    ends = sorted({end for end, _, _ in rows if end is not None})
+    step = min([HOUR, *(after - before for before, after in pairwise(ends))])
+    return [(end - step, end, price) for end, _, price in rows if end is not None]
+
+
 def _usual_ends(starts: list[float]) -> dict[float, float]:
     """A missing row is a gap. The price before it is not stretched over it."""
     distinct = list(dict.fromkeys(starts))
     steps = [after - before for before, after in pairwise(distinct)]
     usual = Counter(sorted(steps)).most_common(1)[0][0] if steps else HOUR
-    longest = usual if steps.count(usual) > 1 and usual > HOUR else HOUR
+    longest = usual if (steps.count(usual) > 1 and usual > HOUR) or usual == DAY else HOUR
     around = zip(distinct, [longest, *steps], [*steps, longest], strict=True)
     return {start: start + min(max(before, usual), after, longest) for start, before, after in around}

@@ -113,11 +113,20 @@ def with_prices(tariff: Tariff, section: Node) -> Tariff:
     for index, (new, node) in enumerate(given):
         if index and given[index - 1][0].effective == new.effective:
             raise node.error("a second price list from the same date", "Give each its own `effective` date.")
-        earlier = [old for old in lists if _since(old) < _since(new)]
-        base = [old for old in lists if not new.effective or _since(old) <= _since(new)][-1:]
-        per_kwh = {name: (base[0].per_kwh[name] if base else {}) | prices for name, prices in new.per_kwh.items()}
-        lists = [*earlier, replace(new, per_kwh=per_kwh)]
+        earlier, later = ([old for old in lists if (_since(old) > _since(new)) == side] for side in (False, True))
+        if all(len(new.per_kwh[season.name]) == len(season.names) for season in tariff.seasons):
+            lists = [*earlier, new]
+        else:
+            first = (
+                replace(_laid_over(earlier[-1], new), effective=new.effective, is_timeless=False) if earlier else new
+            )
+            lists = [*earlier, first, *(_laid_over(old, new) for old in later)]
     return replace(tariff, prices=tuple(lists))
+
+
+def _laid_over(old: PriceList, new: PriceList) -> PriceList:
+    per_kwh = {season: prices | new.per_kwh[season] for season, prices in old.per_kwh.items()}
+    return replace(old, per_kwh=per_kwh, source="; ".join(dict.fromkeys((old.source, new.source))))
 
 
 def _since(prices: PriceList) -> date:

@@ -64,8 +64,9 @@ class PriceKeeper:
         self.problem: ConfigError | None = None  # with the price file as it is now
         self._config = self._priced = config
         self._feed = feed
-        identity = (feed.kind, feed.url, feed.file, feed.product, feed.area, feed.home, feed.currency, feed.unit)
-        digest = hashlib.sha256(repr((*identity, feed.column, feed.date_order)).encode()).hexdigest()
+        # A file is read anew when its settings change, so those need not cost it its past.
+        asked = (feed.url, feed.product, feed.currency, feed.unit, feed.column, feed.date_order, feed.timezone)
+        digest = hashlib.sha256(repr((feed.kind, feed.area, feed.home, feed.file or asked)).encode()).hexdigest()
         self._path = Path(config.state_dir, f"prices-{digest[:12]}.json")
         self._cache_stamp: object = None
         self._file_stamp: object = None

@@ -13,6 +13,7 @@ from fah_lifecycle.config import document
 from fah_lifecycle.config.feeds import Page, read_page
 from fah_lifecycle.config.model import Feed
 from fah_lifecycle.errors import InputError
+from fah_lifecycle.host.redact import MASK
 from fah_lifecycle.host.web import WebError, request
 from fah_lifecycle.schedule.spans import Span
 
@@ -63,7 +64,10 @@ def _with_query(url: str, query: dict[str, object]) -> str:
 
 
 def _token(feed: Feed) -> str | None:
-    token = document.read_text(Path(feed.token_file), "Put the token in it.").strip() if feed.token_file else feed.token
+    try:
+        token = document.read_text(Path(feed.token_file)).strip() if feed.token_file else feed.token
+    except InputError:  # without the path, which may be the token itself
+        raise InputError("the feed's token_file cannot be read", "Check its path and its permissions.") from None
     if token is not None and not re.fullmatch(r"[!-~]+", token):
         raise InputError("the feed's token is not one word", "Put it alone on one line.")
     return token
@@ -78,7 +82,8 @@ def fetch(feed: Feed, span: Span, zone: tzinfo) -> Iterator[Page]:
         if count == MAX_REQUESTS or time.monotonic() > deadline:
             raise WebError(f"stopped after {count} requests to {urlsplit(url).hostname}", "Ask for fewer days.")
         if reply := _with_retries(url, body, token):  # Nord Pool has no body for a day that is not out yet
-            yield (page := read_page(document.decode(reply), feed, zone))
+            text = document.decode(reply)
+            yield (page := read_page(text.replace(token, MASK) if token and '"errors"' in text else text, feed, zone))
             if page.next_url:
                 urls.append(_following(url, page.next_url, urls))
 

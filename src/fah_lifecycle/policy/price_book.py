@@ -38,7 +38,8 @@ def priced(schedule: Schedule, feed: Feed, book: PriceBook) -> Schedule:
 def absorb(schedule: Schedule, feed: Feed, book: PriceBook, new: Slots, currency: str | None, now: float) -> PriceBook:
     """Past prices are kept even if the feed has dropped them, because the day's choice rests on them."""
     if feed.file:  # it has the last word on what is to come
-        old = Slots.of(book.slots.each(Span(-math.inf, now)))
+        so_far = book.slots.each(Span(-math.inf, now // 1))
+        old = Slots.of((start, min(end, now // 1), price) for start, end, price in so_far)
     else:
         old, horizon = book.slots, now // HOUR * HOUR + _TRUSTED_SECONDS
         bounded = ((a, b if b < FOREVER else horizon, price) for a, b, price in new.each())

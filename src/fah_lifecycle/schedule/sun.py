@@ -54,13 +54,9 @@ class SunWindow(Struct, frozen=True):
                     yield Span(max(start.at, span.start), min(end.at, span.end))
 
     def _ends_next_day(self) -> bool:
-        """By the anchors' usual order, so that "06:00 to sunrise" is empty in summer rather than a day long."""
-        start, end = self.start, self.end
-        if start.kind == "clock":
-            return end.kind != "set" and start.seconds >= 12 * HOUR
-        if end.kind == "clock":
-            return end.seconds == 0 or (start.kind != "rise" and end.seconds < 12 * HOUR)
-        return _order(end) <= _order(start)
+        """Only if it clearly does, so that "06:30 to sunrise" is empty in summer rather than a day long."""
+        is_daytime = (self.start.kind, self.end.kind) == ("rise", "set")
+        return not is_daytime and _usual_time(self.start) - _usual_time(self.end) > 5 * HOUR
 
     def _moment(self, anchor: Anchor, day: date, zone: tzinfo) -> _Event:
         midnight = datetime.combine(day, time(), zone)
@@ -72,9 +68,8 @@ class SunWindow(Struct, frozen=True):
         return _Event(event.at + anchor.seconds) if event.sun == "crosses" else event
 
 
-def _order(anchor: Anchor) -> tuple[int, float, int]:
-    side = {"rise": -1, "set": 1}.get(anchor.kind, 0)
-    return side, -side * anchor.degrees, anchor.seconds
+def _usual_time(anchor: Anchor) -> float:
+    return {"clock": 0, "rise": 6, "noon": 12, "set": 18}[anchor.kind] * HOUR + anchor.seconds
 
 
 @lru_cache(maxsize=8)

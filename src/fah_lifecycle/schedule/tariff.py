@@ -80,18 +80,18 @@ class Tariff(Struct, frozen=True, kw_only=True):
             season = next(season for season in self.seasons if season.dates.covers(day))
             known = self.prices_on(day)
             prices = known.per_kwh[season.name] if known else {}
-            # Before the first price list the prices are unknown, but their order still picks the period.
-            cheapest = self._cheapest(
-                season, prices if known or not self.prices else self.prices[0].per_kwh[season.name]
-            )
+            cheapest = self.cheapest_in(season, known)
             is_holiday = self.holidays.days and day in self.holidays.in_year(day.year)
             for start, end, period in season.week[_SUNDAY if is_holiday else day.weekday()]:
                 part = stretch.between(start, end)
                 if part.start < part.end:
                     yield Rate(part, period, prices.get(period), period in cheapest, self.tiers.get(period, ()))
 
-    def _cheapest(self, season: Season, prices: dict[str, float]) -> list[str]:
-        if self.cheapest and len(prices) < len(season.names):
-            return [self.cheapest]
-        lowest = min(prices.values(), default=None)
-        return [period for period in prices if prices[period] == lowest]
+    def cheapest_in(self, season: Season, known: PriceList | None) -> list[str]:
+        """Empty if there is no telling. Where prices are missing, the order of other dates' prices will do."""
+        if len(season.names) == 1:
+            return season.names
+        for price_list in (known, *([] if self.cheapest else self.prices)):
+            if price_list and len(prices := price_list.per_kwh[season.name]) == len(season.names):
+                return [period for period in prices if prices[period] == min(prices.values())]
+        return [self.cheapest] if self.cheapest else []
