@@ -73,6 +73,12 @@ int nvmlDeviceGetPciInfo_v3(struct card *card, struct pci *out) {
     return act(card);
 }
 
+int nvmlSystemGetCudaDriverVersion(int *out) { *out = 12040; return 0; }
+int nvmlDeviceGetCudaComputeCapability(struct card *card, int *major, int *minor) { *major = 8; *minor = 9; return act(card); }
+int nvmlDeviceGetMemoryInfo(struct card *card, unsigned long long *out) { *out = (24564ULL - slot(card)) << 20; return act(card); }
+int nvmlDeviceGetNumGpuCores(struct card *card, unsigned *out) { *out = 16384; return optional(card); }
+int nvmlDeviceGetMaxClockInfo(struct card *card, unsigned kind, unsigned *out) { *out = 3120; return optional(card); }
+
 /* Like an older driver, it has no nvmlDeviceGetTemperatureV. */
 int nvmlDeviceGetTemperature(struct card *card, unsigned sensor, unsigned *out) { *out = card->temperature; return act(card); }
 int nvmlDeviceGetPowerUsage(struct card *card, unsigned *out) { *out = 301500; return optional(card); }

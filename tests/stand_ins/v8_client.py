@@ -150,4 +150,6 @@ def main(home, address="0.0.0.0:7396"):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]).absolute(), *sys.argv[2:])
+    options = dict(word.split("=", 1) for word in sys.argv[2:] if word.startswith("--"))  # as the real one takes them
+    assert options.keys() <= {"--http-addresses", "--cpus", "--config"}, "an unknown flag is fatal"
+    main(Path(sys.argv[1]).absolute(), *[options["--http-addresses"]] if options else sys.argv[2:])

@@ -3,7 +3,8 @@
 import gc
 import sys
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -41,6 +42,25 @@ class Command(click.Command):
             gc.freeze()  # we are about to exit; a last collection of every imported module only delays that
 
 
+class LazyGroup(click.Group):
+    """Each subcommand's module is imported only when it is used, to keep start-up short."""
+
+    def __init__(self, name: str, modules: dict[str, str], **options: Any) -> None:
+        super().__init__(name, **options)
+        self.context_settings = SETTINGS
+        self._modules = modules
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self._modules)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self._modules:
+            return None
+        module = import_module(f"fah_lifecycle.cli.{self._modules[cmd_name]}")
+        command: click.Command = getattr(module, cmd_name.replace("-", "_"))
+        return command
+
+
 config_option = click.option(
     "--config",
     "config_path",
@@ -51,6 +71,7 @@ config_option = click.option(
     help=f"Default: $FAH_CONFIG, else {DEFAULT_CONFIG}.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+output_option = click.option("--output", "-o", type=Path, metavar="FILE", help="Default: print it.")
 dry_run_option = click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
 
 
@@ -77,6 +98,22 @@ def print_json(value: object, indent: int = 2) -> None:
 def print_rows(rows: Iterable[tuple[str, str]]) -> None:
     for label, text in rows:
         click.echo(click.style(f"{label:<10}", bold=True, fg="yellow" if label == "Warning" else None) + text)
+
+
+def print_table(rows: Sequence[Sequence[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    click.echo("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))
+
+
+def write_output(text: str, path: Path | None, *, dry_run: bool) -> None:
+    from fah_lifecycle.control.changes import Change
+    from fah_lifecycle.host.files import write_atomically
+
+    if path:
+        change = Change(f"write {path}", lambda: write_atomically(path, text.encode(), 0o644))
+        make_changes([change], dry_run=dry_run, as_json=False)
+    else:
+        click.echo(text.rstrip("\n"))
 
 
 def make_changes(changes: "Iterable[Change]", *, dry_run: bool, as_json: bool) -> None:

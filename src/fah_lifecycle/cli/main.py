@@ -1,10 +1,8 @@
-"""The `fah` command. Each subcommand's module is imported only when it is used, to keep start-up short."""
-
-from importlib import import_module
+"""The `fah` command."""
 
 import click
 
-from fah_lifecycle.cli.common import SETTINGS
+from fah_lifecycle.cli.common import LazyGroup
 
 _MODULES = {
     "status": "reports",
@@ -19,6 +17,7 @@ _MODULES = {
     "stop": "orders",
     "swap": "swap",
     "simulate": "simulate",
+    "condor": "condor",
     "init": "setup",
     "install": "setup",
     "uninstall": "setup",
@@ -27,18 +26,7 @@ _MODULES = {
 }
 
 
-class _Group(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_MODULES)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _MODULES:
-            return None
-        command: click.Command = getattr(import_module(f"fah_lifecycle.cli.{_MODULES[cmd_name]}"), cmd_name)
-        return command
-
-
-@click.group(cls=_Group, context_settings=SETTINGS)
+@click.group(cls=LazyGroup, modules=_MODULES)
 @click.version_option(package_name="fah-lifecycle")
 def fah() -> None:
     """Run Folding@home only while power is cheap.

@@ -92,7 +92,7 @@ def start(
         click.echo("Not started. To fold at this price, add --force, --for or --until.", err=True)
         raise SystemExit(NOT_STARTED)
     _require_sight(situation)
-    if decision.cause in ("retry", "safety", "giving_way", "leaving") or (
+    if decision.cause in ("retry", "safety", "giving_way", "production", "startd", "leaving") or (
         situation.memory.hold and situation.memory.hold.why
     ):
         raise HostError(f"not started: {decision.reason}")

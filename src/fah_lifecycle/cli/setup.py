@@ -90,7 +90,9 @@ def uninstall(config_path: Path, as_json: bool, dry_run: bool) -> None:
     """Undo `fah install`. The config, the state and the workload are left as they are."""
     if not dry_run:
         require_root_and_systemd()
-    make_changes(uninstall_changes(), dry_run=dry_run, as_json=as_json)
+    make_changes(
+        uninstall_changes(Reconciler(open_config(config_path), read_only=dry_run)), dry_run=dry_run, as_json=as_json
+    )
 
 
 @click.command(cls=Command)

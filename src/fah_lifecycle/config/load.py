@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from fah_lifecycle.config import document, schedule, values, watchdog
+from fah_lifecycle.config import condor, document, schedule, values, watchdog
 from fah_lifecycle.config.document import Node
 from fah_lifecycle.config.model import (
     DEFAULT_CLIENT_URL,
@@ -24,10 +24,11 @@ SECTIONS = {
     "client": ("url",),
     "give_way": GiveWay.__struct_fields__,
     "watchdog": watchdog.KEYS,
+    "condor": condor.KEYS,
 }
 TOP = ("timezone", "location", "tariff", *SECTIONS, "state_dir")
 _HOMES = {
-    **{key: f"under `{section}:`, indented" for section, keys in SECTIONS.items() for key in keys},
+    **{key: f"under `{section}:`, indented" for section, keys in reversed(SECTIONS.items()) for key in keys},
     **dict.fromkeys(TOP, "at the top level, not indented"),
 }
 _MAX_PULL = HOUR  # the units' start timeout allows for this
@@ -52,6 +53,7 @@ def parse_config(text: str, path: Path, now: float, inputs: Inputs | None = None
         client_url=client_url,
         give_way=_give_way(top["give_way"].fields(*SECTIONS["give_way"], elsewhere=_HOMES)),
         watchdog=watchdog.read_watchdog(top["watchdog"].fields(*watchdog.KEYS, elsewhere=_HOMES)),
+        condor=condor.read_condor(top["condor"].fields(*condor.KEYS, elsewhere=_HOMES), base),
         state_dir=top["state_dir"].path(base) if top["state_dir"] else DEFAULT_STATE_DIR,
     )
 

@@ -86,6 +86,20 @@ class Feed(Struct, frozen=True):
     timezone: str | None = None
 
 
+CondorMode = Literal["window", "exclusive", "backfill"]
+
+
+class Condor(Struct, frozen=True):
+    mode: CondorMode | None = None
+    uses: tuple[str, ...] = ()  # "cpus", "gpus", or HTCondor's names for some GPUs. Empty: its GPUs, if it has any.
+    quiet: float = 300
+    lead: float = 0
+    deadline: float | None = None
+    advertise: bool = False
+    prefix: str | None = None
+    config: str | None = None
+
+
 class Config(Struct, frozen=True):
     schedule: Schedule
     feed: Feed | None = None
@@ -97,5 +111,6 @@ class Config(Struct, frozen=True):
     client_url: str | None = None
     give_way: GiveWay = GiveWay()
     watchdog: Watchdog = Watchdog()
+    condor: Condor = Condor()
     state_dir: str = DEFAULT_STATE_DIR
     usable: bool = True  # False on the placeholder that lets a stop go ahead with no config at all

@@ -1,4 +1,4 @@
-"""The daemon's Unix socket, over which `fah status` gets an answer without loading the Docker SDK."""
+"""The daemon's Unix sockets: for `fah status`, which then need not load the Docker SDK, and for HTCondor's hook."""
 
 import os
 import socket
@@ -6,38 +6,44 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-_NAME = "daemon.sock"
+STATUS = "daemon.sock"
+HOOK = "hook.sock"  # for any user, and so it takes no input
 _ANSWER_SECONDS = 3
 _MAX_QUESTION_BYTES = 8192
 
 
 @contextmanager
-def _address(state_dir: Path) -> Iterator[str]:
+def _address(state_dir: Path, name: str) -> Iterator[str]:
     """Through the directory's descriptor, because a socket's path may not exceed 107 bytes."""
     descriptor = os.open(state_dir, os.O_PATH | os.O_DIRECTORY)
     try:
-        yield f"/proc/self/fd/{descriptor}/{_NAME}"
+        yield f"/proc/self/fd/{descriptor}/{name}"
     finally:
         os.close(descriptor)
 
 
-def ask(state_dir: Path, question: bytes) -> bytes:
-    """Empty if no daemon answers."""
-    with suppress(OSError), socket.socket(socket.AF_UNIX) as channel, _address(state_dir) as address:
+def exchange(state_dir: Path, question: bytes, name: str = STATUS) -> bytes:
+    with socket.socket(socket.AF_UNIX) as channel, _address(state_dir, name) as address:
         channel.settimeout(_ANSWER_SECONDS)
         channel.connect(address)
         channel.sendall(question + b"\n")
         with channel.makefile("rb") as stream:
             return stream.read()
+
+
+def ask(state_dir: Path, question: bytes) -> bytes:
+    """Empty if no daemon answers."""
+    with suppress(OSError):
+        return exchange(state_dir, question)
     return b""
 
 
-def listen(state_dir: Path) -> socket.socket:
+def listen(state_dir: Path, name: str = STATUS) -> socket.socket:
     server = socket.socket(socket.AF_UNIX)
-    (state_dir / _NAME).unlink(missing_ok=True)
-    with _address(state_dir) as address:
+    (state_dir / name).unlink(missing_ok=True)
+    with _address(state_dir, name) as address:
         server.bind(address)
-    (state_dir / _NAME).chmod(0o660)
+    (state_dir / name).chmod(0o666 if name == HOOK else 0o660)
     server.listen()
     return server
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from concurrent.futures import Future
+from typing import TYPE_CHECKING
 
 from fah_lifecycle.config.model import Feed
 from fah_lifecycle.control import rivals
@@ -16,10 +17,15 @@ from fah_lifecycle.policy.rivals import give_way
 from fah_lifecycle.policy.sample import GpuReading
 from fah_lifecycle.policy.situation import Situation
 
+if TYPE_CHECKING:
+    from fah_lifecycle.control.startd import StartdKeeper
+
 _RESET_SECONDS = 10
 _VISIT_SECONDS = 30
 _EAGER_SECONDS = 2  # while a client is starting, or a drain is on
 _RIVAL_SECONDS = 3
+_STARTD_SECONDS = 0.8
+_IDLE_STARTD_SECONDS = 5
 _PRICE_SECONDS = 30  # only a look at whether a fetch is due, so that a suspend does not put it off
 
 
@@ -29,6 +35,7 @@ class Chore:
         self._worker = Worker()
         self._future: Future[float] | None = None
         self._due_at = 0.0
+        self._began_at = 0.0
 
     def hurry(self) -> None:
         self._due_at = 0
@@ -41,15 +48,18 @@ class Chore:
                 wait, self.fault = finished.result(), ""
             except HostError as error:
                 wait, self.fault = retry_seconds, str(error)
-            self._due_at = min(self._due_at, at - 1 + wait)  # it ended up to a tick ago
+            self._due_at = min(self._due_at, max(at - 1, self._began_at) + wait)  # it ended up to a tick ago
         if not self._future and at >= self._due_at:
-            self._due_at = math.inf
+            self._due_at, self._began_at = math.inf, at
             self._future = self._worker.submit(job)
 
 
 class Chores:
     def __init__(self, wake: Callable[[], None]) -> None:
         self.units, self.client, self.rivals, self.prices = Chore(), Chore(), Chore(), Chore()
+        self.startd, self.adverts = Chore(), Chore()
+        self._keepers: dict[Reconciler, StartdKeeper] = {}
+        self._startd_for: object = None
         self._feed: Feed | None = None
         self._wake = wake
         self._nvml = Nvml()
@@ -66,6 +76,7 @@ class Chores:
         self._feed = feed
         if not situation:
             return
+        self._beside_condor(reconciler, situation, at)
         if rivals.is_watching(situation) or self._nvml_is_open:
             self.rivals.tick(at, lambda: self._look_around(reconciler, situation, gpus), _RIVAL_SECONDS)
         if not situation.running or not situation.config.client_url:
@@ -81,6 +92,35 @@ class Chores:
         self.client.tick(at, lambda: self._visit(reconciler, pause), pause)
         if is_starting:
             self.client.fault = ""
+
+    def keeper(self, reconciler: Reconciler) -> "StartdKeeper":
+        from fah_lifecycle.control.startd import StartdKeeper
+
+        if reconciler not in self._keepers:
+            self._keepers = {reconciler: StartdKeeper(reconciler, self._wake)}
+        return self._keepers[reconciler]
+
+    def _beside_condor(self, reconciler: Reconciler, situation: Situation, at: float) -> None:
+        settings, decision = situation.config.condor, situation.decision
+
+        def keep_startd() -> float:
+            self.keeper(reconciler).round(situation)
+            switch = situation.memory.switch
+            matters = situation.running or decision.run or decision.cause in ("production", "startd")
+            return _STARTD_SECONDS if matters or (switch and switch.tries) else _IDLE_STARTD_SECONDS
+
+        def advertise() -> float:
+            self.keeper(reconciler).advertise(situation)
+            return _EAGER_SECONDS
+
+        if settings.mode or situation.memory.switch:
+            occasion = (situation.running, decision.cause, situation.config.schedule.state_at(reconciler.clock())[0])
+            if occasion != self._startd_for:
+                self._startd_for = occasion
+                self.startd.hurry()
+            self.startd.tick(at, keep_startd, _IDLE_STARTD_SECONDS)
+        if settings.advertise:
+            self.adverts.tick(at, advertise, _VISIT_SECONDS)
 
     def _visit(self, reconciler: Reconciler, pause: float) -> float:
         from fah_lifecycle.control.tender import visit  # a host with no client never loads the WebSocket library

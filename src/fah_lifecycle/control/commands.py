@@ -6,6 +6,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from fah_lifecycle.config.model import Condor
 from fah_lifecycle.control import rivals
 from fah_lifecycle.control.oneshots import reset_oneshots
 from fah_lifecycle.control.reconcile import Reconciler
@@ -30,7 +31,12 @@ def carry_out(reconciler: Reconciler, amend: Amendment | None) -> Situation:
         reconciler.observer.workload(first.observation.workload).expect_start()
     if first.decision.run:
         _reset(reconciler)  # first, because a stuck unit's ExecStop= would undo the start
-        return reconciler.converge()
+        try:
+            return reconciler.converge()
+        except HostError:
+            if first.config.condor.mode:  # the startd follows its window whatever becomes of folding
+                stand_in_for_daemon(reconciler, reconciler.peek())
+            raise
     try:
         situation = reconciler.converge()  # first, so that D-Bus cannot delay a stop
     finally:
@@ -40,6 +46,23 @@ def carry_out(reconciler: Reconciler, amend: Amendment | None) -> Situation:
 
 def stand_in_for_daemon(reconciler: Reconciler, situation: Situation) -> Situation:
     """One round of the daemon's chores, so that the timers alone still undo a finish or give way."""
+    if situation.config.condor == Condor() and not situation.memory.switch:
+        return _tend_once(reconciler, situation)
+    from fah_lifecycle.control.startd import StartdKeeper
+
+    keeper = StartdKeeper(reconciler)
+    if situation.config.condor.mode or situation.memory.switch:
+        situation = keeper.settle(situation)
+    situation = _tend_once(reconciler, situation)
+    if situation.config.condor.advertise and not reconciler.store.has_daemon():
+        try:
+            keeper.advertise(situation)
+        except HostError as error:
+            log.warning("%s", error)
+    return situation
+
+
+def _tend_once(reconciler: Reconciler, situation: Situation) -> Situation:
     if not situation.running or reconciler.store.has_daemon():
         return situation
     if rivals.is_watching(situation) and (why := rivals.spot_rival(situation, nvml.read_once)):

@@ -94,7 +94,7 @@ class Daemon:
             lock = files.open_shared(state_dir / DAEMON_LOCK, 0o664)
             stack.callback(os.close, lock)
             _lock_out_others(lock, state_dir)
-            server = channel.listen(state_dir)
+            server, for_hook = channel.listen(state_dir), channel.listen(state_dir, channel.HOOK)
         except PermissionError:
             raise HostError(f"no permission to write to {state_dir}", "Use sudo, or set state_dir.") from None
         except OSError as error:  # a full disk must not keep the schedule from being kept
@@ -102,6 +102,12 @@ class Daemon:
             return
         stack.callback(server.shutdown, socket.SHUT_RDWR)
         in_background(lambda: channel.serve(server, lambda question: self._answer(reconciler, question)))
+        stack.callback(for_hook.shutdown, socket.SHUT_RDWR)
+        in_background(lambda: channel.serve(for_hook, lambda _: self._answer_hook(reconciler)))
+
+    def _answer_hook(self, reconciler: Reconciler) -> bytes:
+        is_sharing = self._source.current().condor.mode
+        return b"wait" if is_sharing and not self._chores.keeper(reconciler).may_job_start() else b"go"
 
     def _answer(self, reconciler: Reconciler, question: bytes) -> bytes:
         if question != status_question(self._source):
@@ -140,6 +146,7 @@ class Daemon:
             self._chores.tick(reconciler, self.latest, self._guard.details.gpus, tick)
             self._say("units", logging.WARNING, self._chores.units.fault)
             self._say("client", logging.WARNING, self._chores.client.fault)
+            self._say("adverts", logging.WARNING, self._chores.adverts.fault)
         # A worker that has outlasted all its deadlines is wedged; silence has systemd restart us.
         if tick >= self._ping_at and (not self._reconciling or tick < reconciler.due_by):
             self._ping_at = tick + self._notifier.ping_seconds

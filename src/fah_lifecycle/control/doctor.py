@@ -1,11 +1,12 @@
 """fah doctor: everything about this host that could cost a night, a unit or money."""
 
+import os
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from fah_lifecycle.config.doubts import feed_doubts, limit_doubts, price_doubts, schedule_doubts
-from fah_lifecycle.config.model import CommandSpec, ComposeSpec
+from fah_lifecycle.config.model import CommandSpec, ComposeSpec, Condor
 from fah_lifecycle.control.reconcile import Reconciler
 from fah_lifecycle.control.source import ConfigSource
 from fah_lifecycle.control.survey import keeper_faults
@@ -40,6 +41,7 @@ def examine(source: ConfigSource) -> Iterator[Finding]:
     yield from (_split("prices", warning) for warning in old_prices)
     yield from _workload(reconciler, situation, gpus)
     yield from _gpus(gpus)
+    yield from _condor(config.condor) if config.condor.mode else ()
     yield from _keepers(reconciler, situation)
     yield from (_split("state", warning) for warning in reconciler.store.warnings())
     if situation.decision.cause in ("hold", "safety", "retry"):
@@ -86,6 +88,24 @@ def _gpus(reading: GpuReading) -> Iterator[Finding]:
             yield Finding("gpus", "problem", f"{gpu.label} has left the bus", "Reboot; check its power and its riser.")
         elif gpu.uuid:
             yield Finding("gpus", "ok", f"{gpu.label} answers")
+
+
+def _condor(settings: Condor) -> Iterator[Finding]:
+    from fah_lifecycle.condor.startd import Startd
+
+    startd = Startd(settings)
+    reading = startd.read()
+    try:
+        if reading.problem:
+            raise HostError(*reading.problem.split(". ", 1))
+        if reading.state == "absent":
+            yield Finding("condor", "warning", "HTCondor is not running", "Start it, or remove condor.mode.")
+            return
+        if settings.mode != "backfill" and os.geteuid() == 0:
+            startd.check_permission()
+        yield Finding("condor", "ok", f"HTCondor answers, and its startd is {reading.state}")
+    except HostError as error:
+        yield _problem("condor", error)
 
 
 def _keepers(reconciler: Reconciler, situation: Situation) -> Iterator[Finding]:

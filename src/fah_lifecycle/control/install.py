@@ -153,8 +153,16 @@ def _stop(systemd: Systemd, name: str) -> None:
         systemd.reset_failed(name)
 
 
-def uninstall_changes() -> Iterator[Change]:
+def uninstall_changes(reconciler: Reconciler) -> Iterator[Change]:
     """The config, the state, the client's files and a running workload all stay as they are."""
+    yield from _remove_units()
+    if reconciler.store.load().switch:  # only now, when nothing of ours would turn it off again
+        from fah_lifecycle.control.startd import StartdKeeper
+
+        yield Change("turn HTCondor's startd back on", StartdKeeper(reconciler).undo)
+
+
+def _remove_units() -> Iterator[Change]:
     manifest, systemd = Manifest.load(), Systemd()
     if not manifest.placed:
         return

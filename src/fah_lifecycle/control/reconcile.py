@@ -156,13 +156,16 @@ class Reconciler:
                 lambda memory: give_way(replace(memory, starting=None), situation.config.give_way, why, self.clock())
             )
             return
+        if not self._is_clear_of_condor(is_wanted):
+            with self._holding("starting"):
+                return
         log.info("starting: %s", situation.decision.reason)
         is_counted = False
         with self._holding("starting"):
             try:
                 warnings = await_driver(situation.config.watchdog.driver_wait, lambda: progress(0, 0))
                 warnings += [] if called_off else workload.prepare(progress, recreate=situation.memory.recreate)
-                if called_off or not is_wanted(self.look(claim=launch)):
+                if called_off or not self._is_clear_of_condor(is_wanted) or not is_wanted(self.look(claim=launch)):
                     return
                 is_counted = True
                 for warning in warnings:
@@ -172,6 +175,15 @@ class Reconciler:
                 self._record_failed_start(error, is_counted=is_counted)
                 raise
             self.look()  # while the lease still keeps others from taking a quick death for no start at all
+
+    def _is_clear_of_condor(self, is_wanted: Callable[[Situation], bool]) -> bool:
+        """What is recorded of the startd may be minutes old."""
+        if not self.source.current().condor.mode:
+            return True
+        from fah_lifecycle.control.startd import StartdKeeper
+
+        StartdKeeper(self).refresh()
+        return is_wanted(self.look())
 
     def _record_failed_start(self, error: HostError, *, is_counted: bool) -> None:
         now = self.clock()

@@ -7,12 +7,14 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from fah_lifecycle.config.model import Condor
 from fah_lifecycle.control import channel
 from fah_lifecycle.control.source import ConfigSource
 from fah_lifecycle.report.status import Status
 
 if TYPE_CHECKING:
     from fah_lifecycle.control.reconcile import Reconciler
+    from fah_lifecycle.policy.situation import Amendment
 
 
 def status_question(source: ConfigSource) -> bytes:
@@ -32,4 +34,15 @@ class StatusSource:
         from fah_lifecycle.control.survey import survey
 
         self._reconciler = self._reconciler or Reconciler(self._source, read_only=True)
-        return survey(self._reconciler, self._reconciler.peek())
+        return survey(self._reconciler, self._reconciler.peek(_with_fresh_startd(self._source.current().condor)))
+
+
+def _with_fresh_startd(settings: Condor) -> "Amendment | None":
+    """With no daemon, what is recorded may be minutes old."""
+    if not settings.mode:
+        return None
+    from fah_lifecycle.condor.startd import Startd
+    from fah_lifecycle.policy.startd import take_in
+
+    reading = Startd(settings).read()
+    return lambda memory, now: take_in(memory, settings, reading, now)

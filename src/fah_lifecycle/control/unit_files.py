@@ -52,6 +52,9 @@ def render_units(config: Config, config_path: Path, now: float) -> dict[Path, st
         if isinstance(config.workload, CommandSpec):
             # The command is a child of these units: it must outlive them, and not inherit their sandbox.
             text = re.sub(r"(?s)\n# Sandbox.*?(?=\n\[|\Z)", "", _set(text, "KillMode=", "KillMode=process"))
+        elif config.condor.mode or config.condor.advertise:
+            # HTCondor's tools prove who they are by making a directory in the real /tmp.
+            text = _set(text, "PrivateTmp=", "ReadWritePaths=/tmp")
         elif any(path.startswith(("/tmp/", "/var/tmp/")) for path in needed):
             text = _set(text, "PrivateTmp=", "PrivateTmp=no")
         units[UNIT_DIR / source.name] = text

@@ -85,7 +85,7 @@ class Session:
                 if gpus is not None and {gpu for gpu in gpus if gpus[gpu]["enabled"]} != set(group.enabled):
                     return False
                 has_finished = wanted.get("finish") and group.paused and not self.state.work_of(group)
-                now = {"paused": group.paused, "finish": group.finish}
+                now = {"paused": group.paused, "finish": group.finish, "cpus": group.cpus}
                 if not has_finished and any(wanted.get(key, now[key]) != now[key] for key in now):
                     return False
             return True

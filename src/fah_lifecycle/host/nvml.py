@@ -10,10 +10,12 @@ from pathlib import Path
 
 import msgspec
 
+from fah_lifecycle.errors import HostError
 from fah_lifecycle.host import files, procs
 from fah_lifecycle.policy.sample import Gpu, GpuReading
 
 _LIBRARY = "libnvidia-ml.so.1"
+_CHILD = str(Path(__file__).with_name("nvml_child.py"))
 _LINKER_CACHE = "/etc/ld.so.cache"
 _ANSWER_SECONDS = 5
 _FIRST_ANSWER_SECONDS = 20  # without persistence mode, each card is woken first
@@ -26,6 +28,19 @@ _ERRORS = {4: "no permission", 9: "the driver is not loaded", 15: "a card has le
 class _Header(msgspec.Struct):
     count: int = 0
     error: int | None = None
+
+
+class Specs(msgspec.Struct):
+    """What a card is, rather than how it is doing. None is unknown."""
+
+    pci_address: str | None = None
+    name: str | None = None
+    driver: int | None = None  # CUDA's versions, as it counts them
+    runtime: int | None = None
+    capability: tuple[int, int] | None = None
+    memory_bytes: int | None = None
+    cores: int | None = None
+    clock_mhz: int | None = None
 
 
 class _Silence(Exception):
@@ -105,7 +120,7 @@ class Nvml:
 
     def _ask(self) -> None:
         self._child = self._child or subprocess.Popen(
-            [sys.executable, "-P", str(Path(__file__).with_name("nvml_child.py"))],
+            [sys.executable, "-P", _CHILD],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -149,6 +164,21 @@ def _refusal(code: int) -> GpuReading:
     if code == _MISMATCH:
         return GpuReading(mismatch=True, problem="the driver and its library do not match")
     return GpuReading(is_failing=code in (15, 999), problem=f"{_ERRORS.get(code, 'NVML failed')} (NVML error {code})")
+
+
+def read_specs() -> list[Specs]:
+    """In PCI order. Any card that fails is an error, since it would shift the others' numbers."""
+    try:
+        done = subprocess.run(
+            [sys.executable, "-P", _CHILD, "specs"], capture_output=True, timeout=_FIRST_ANSWER_SECONDS
+        )
+        found = msgspec.json.decode(done.stdout, type=list[Specs] | _Header)
+    except (subprocess.TimeoutExpired, msgspec.DecodeError):
+        raise HostError("cannot read the GPUs: NVML hung or crashed", "See `nvidia-smi`.") from None
+    if isinstance(found, _Header):
+        why = _refusal(found.error or 0).problem or "there is no NVIDIA driver"
+        raise HostError(f"cannot read the GPUs: {why}", "See `nvidia-smi`.")
+    return sorted(found, key=lambda card: card.pci_address or "")
 
 
 def read_once() -> GpuReading:

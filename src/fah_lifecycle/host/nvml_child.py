@@ -1,9 +1,11 @@
 """The only code that loads NVML. It runs as a process of its own, because a sick driver hangs or segfaults it.
 
 For each line of input (the indexes of cards to leave alone) it writes a JSON line with the count or an error,
-then one for each card. It imports nothing of ours, to stay small.
+then one for each card. With an argument it writes one list of the cards' specifications instead.
+It imports nothing of ours, to stay small.
 """
 
+import ctypes
 import json
 import resource
 import sys
@@ -70,8 +72,38 @@ def card(index: int) -> dict[str, object]:
         return {"index": index, "lost": error.value in LOST}
 
 
+def cuda_runtime() -> int | None:
+    for name in ("libcudart.so", "libcudart.so.13", "libcudart.so.12", "libcudart.so.11.0"):
+        with suppress(OSError, AttributeError):
+            version = ctypes.c_int()
+            if not ctypes.CDLL(name).cudaRuntimeGetVersion(ctypes.byref(version)):
+                return version.value
+    return None
+
+
+def specs(index: int) -> dict[str, object]:
+    handle = pynvml.nvmlDeviceGetHandleByIndex(index)
+    return {
+        "pci_address": pynvml.nvmlDeviceGetPciInfo(handle).busId.lower(),
+        "name": optional(lambda: pynvml.nvmlDeviceGetName(handle)),
+        "driver": optional(pynvml.nvmlSystemGetCudaDriverVersion),
+        "runtime": cuda_runtime(),
+        "capability": optional(lambda: pynvml.nvmlDeviceGetCudaComputeCapability(handle)),
+        "memory_bytes": optional(lambda: pynvml.nvmlDeviceGetMemoryInfo(handle).total),
+        "cores": optional(lambda: pynvml.nvmlDeviceGetNumGpuCores(handle)),
+        "clock_mhz": optional(lambda: pynvml.nvmlDeviceGetMaxClockInfo(handle, pynvml.NVML_CLOCK_SM)),
+    }
+
+
+def say_specs() -> None:
+    try:
+        pynvml.nvmlInit()
+        print(json.dumps([specs(index) for index in range(pynvml.nvmlDeviceGetCount())]))
+    except pynvml.NVMLError as error:
+        say({"error": error.value})
+
+
 def main() -> None:
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     is_ready = False
     for line in sys.stdin:
         try:
@@ -88,4 +120,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    say_specs() if sys.argv[1:] else main()

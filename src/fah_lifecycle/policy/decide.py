@@ -5,16 +5,20 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from fah_lifecycle.config.model import LONGEST_BACKOFF, Config
+from fah_lifecycle.config.model import LONGEST_BACKOFF, CondorMode, Config
 from fah_lifecycle.policy.memory import Hold, Memory, Order, Pause
 from fah_lifecycle.policy.observation import Observation
 from fah_lifecycle.policy.orders import is_held_for_swap
 from fah_lifecycle.schedule.plan import Schedule
 from fah_lifecycle.words import moment, per_kwh, size
 
+_BLIND_SECONDS = 30  # that a run goes on while the startd cannot be read
+
 Cause = Literal[
     "swap",
     "giving_way",
+    "production",
+    "startd",
     "checkpoint",
     "leaving",
     "no_config",
@@ -51,6 +55,8 @@ def decide(config: Config, now: float, observation: Observation, memory: Memory)
         return _held(memory.hold, now, schedule)
     else:
         decision = _unless_in_the_way(_wished(now, schedule, memory), memory)
+        if decision.run and config.condor.mode:
+            decision = _beside_condor(config.condor.mode, now, observation, memory) or decision
     # The upper bound keeps a clock that was set back from stretching the wait.
     waiting = 0 < memory.retries.not_before - now <= LONGEST_BACKOFF
     if decision.run and waiting and observation.sighting.running is False and not memory.starting:
@@ -78,6 +84,20 @@ def _unless_in_the_way(decision: Decision, memory: Memory) -> Decision:
     if decision.run and memory.giving_way:
         return Decision(False, "giving_way", f"giving way: {memory.giving_way.why}", memory.giving_way.until)
     return decision
+
+
+def _beside_condor(mode: CondorMode, now: float, observation: Observation, memory: Memory) -> Decision | None:
+    if production := memory.production:
+        if production.until is None:
+            return Decision(False, "production", f"waiting for HTCondor's {production.why}")
+        return Decision(False, "production", f"a quiet time after HTCondor's {production.why}", production.until)
+    startd, is_running = memory.startd, observation.sighting.running
+    if startd and startd.state == "unknown" and not (is_running and 0 <= now - startd.since < _BLIND_SECONDS):
+        return Decision(False, "startd", f"cannot tell whether HTCondor has jobs here: {startd.problem}")
+    # A startd that comes back in mid-run is sent off again, and matters only if it gets a claim first.
+    if mode == "exclusive" and not is_running and not (startd and startd.state in ("off", "absent")):
+        return Decision(False, "startd", "waiting for HTCondor's startd to leave")
+    return None
 
 
 def order_ends(order: Order, schedule: Schedule) -> float | None:

@@ -52,6 +52,8 @@ def _after_boot(observation: Observation, memory: Memory) -> Memory:
         unsticking=None,
         errand=None,
         giving_way=None,
+        production=None,
+        startd=None,
         # Whatever ran before is over, and how is no longer the user's doing.
         seen=None,
     )
@@ -133,6 +135,7 @@ def _drop_lapsed(config: Config, now: float, observation: Observation, memory: M
         rebooted_at=rebooted_at,
         leaving=leaving if leaving and observation.monotonic < leaving.expires else None,
         giving_way=None if memory.giving_way and passed(memory.giving_way.until) else memory.giving_way,
+        production=None if memory.production and passed(memory.production.until) else memory.production,
         rest_until=None if passed(memory.rest_until) else memory.rest_until,
         errand=memory.errand if memory.errand and live(memory.errand.lease) else None,
         starting=live(memory.starting),

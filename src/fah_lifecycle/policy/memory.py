@@ -132,6 +132,25 @@ class Errand(Struct, frozen=True):
     dump: tuple[str, ...] = ()
 
 
+StartdState = Literal["on", "stopping", "off", "absent", "unknown"]  # absent: HTCondor is not running at all
+
+
+class StartdSeen(Struct, frozen=True):
+    state: StartdState
+    since: float
+    jobs: tuple[str, ...] = ()  # production's, in words
+    problem: str = ""
+
+
+class Switch(Struct, frozen=True):
+    """We turned the startd off, and so may turn it on."""
+
+    since: float
+    asked: Literal["off", "graceful", "fast", "on"]
+    asked_at: float
+    tries: int = 0  # since that last showed an effect
+
+
 class Memory(Struct, frozen=True, kw_only=True):
     format: int = FORMAT
     revision: int = 0
@@ -153,6 +172,9 @@ class Memory(Struct, frozen=True, kw_only=True):
     stopping: Lease | None = None
     unsticking: Lease | None = None  # a stuck unit's own commands are running, on our account
     giving_way: Pause | None = None
+    production: Pause | None = None  # with no end while the claim lasts, and then the quiet time
+    startd: StartdSeen | None = None
+    switch: Switch | None = None
     rest_until: float | None = None  # stopped after the last checkpoint before this edge
     undisturbed_until: float = 0  # the user wants folding right up to this edge
     claims: dict[str, Claim] = {}  # by group

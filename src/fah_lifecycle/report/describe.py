@@ -13,7 +13,7 @@ from fah_lifecycle.policy.sample import Gpu, Process, Traits
 from fah_lifecycle.policy.situation import Situation
 from fah_lifecycle.report.client import describe_units
 from fah_lifecycle.report.schedule import workload_name
-from fah_lifecycle.report.status import CoreStatus, DaemonStatus, GpuStatus, RunStatus, Status, state_word
+from fah_lifecycle.report.status import CondorStatus, CoreStatus, DaemonStatus, GpuStatus, RunStatus, Status, state_word
 from fah_lifecycle.schedule.spans import DAY
 from fah_lifecycle.words import iso, moment
 
@@ -58,6 +58,8 @@ def describe(
         cure = "Link it to your account again, and mount a fixed /etc/machine-id."
         when = moment(changed, situation.now, schedule.zone)
         own.append(f"the client's machine id changed ({when}), so it abandoned any units that it had. {cure}")
+    if situation.config.condor.mode and memory.startd:
+        own.append(memory.startd.problem)
     if observation.workload != situation.config.workload:
         own.append("the config's workload has changed; the change applies from the next start")
     return Status(
@@ -78,9 +80,16 @@ def describe(
         client_version=client.version if client else None,
         finishing=_finishing(memory),
         swap=memory.swap.phase if memory.swap else None,
+        condor=_condor(situation),
         daemon=daemon,
         warnings=[warning for warning in (*own, *warnings) if warning],
     )
+
+
+def _condor(situation: Situation) -> CondorStatus | None:
+    mode, seen, switch = situation.config.condor.mode, situation.memory.startd, situation.memory.switch
+    state = seen.state if seen else "unknown"
+    return mode and CondorStatus(mode, state, bool(switch) and state in ("off", "stopping"), seen.jobs if seen else ())
 
 
 def _finishing(memory: Memory) -> str | None:

@@ -61,6 +61,13 @@ class DaemonStatus(Struct, frozen=True):
     last_tick_seconds: float | None
 
 
+class CondorStatus(Struct, frozen=True):
+    mode: str
+    startd: str
+    turned_off_by_us: bool
+    jobs: tuple[str, ...]
+
+
 class RunStatus(Struct, frozen=True):
     start: str
     end: str | None
@@ -84,6 +91,7 @@ class Status(Struct, frozen=True, kw_only=True):
     client_version: str | None
     finishing: str | None
     swap: str | None
+    condor: CondorStatus | None = None
     daemon: DaemonStatus | None
     warnings: list[str]
 
@@ -153,6 +161,14 @@ def status_rows(status: Status, zone: tzinfo) -> list[tuple[str, str]]:
     if status.running and not status.cores:
         rows.append(("Core", "none is running"))
     rows += [("GPU", _gpu_line(gpu)) for gpu in status.gpus]
+    if condor := status.condor:
+        startd = (
+            "not running" if condor.startd == "absent" else condor.startd + ", at our word" * condor.turned_off_by_us
+        )
+        jobs = f"; {'waits for' if condor.startd == 'stopping' else 'runs'} {', '.join(condor.jobs)}" * bool(
+            condor.jobs
+        )
+        rows.append(("HTCondor", f"{condor.mode} mode; the startd is {startd}{jobs}"))
     daemon = "running" if status.daemon else "not running"
     if status.daemon and status.daemon.last_tick_seconds is not None:
         daemon += f", last tick {length(status.daemon.last_tick_seconds)} ago"

@@ -1,0 +1,90 @@
+"""This host's startd. It is asked directly, because the collector hears of a claim late."""
+
+import re
+import time
+
+from fah_lifecycle.condor.tools import Ad, ToolMissing, Tools, number_of, text_of
+from fah_lifecycle.config.model import Condor
+from fah_lifecycle.errors import HostError
+from fah_lifecycle.host import procs
+from fah_lifecycle.policy.memory import StartdState
+from fah_lifecycle.policy.startd import Command, ProductionClaim, Reading
+
+_ANSWER_SECONDS = 5
+_STATE_SECONDS = 3  # claims are read each time, and the master's word only this often
+_COMMANDS = {
+    "off": ("condor_off", "-peaceful", "-startd"),
+    "graceful": ("condor_off", "-graceful", "-startd"),
+    "fast": ("condor_off", "-fast", "-startd"),
+    "on": ("condor_on", "-startd"),
+}
+
+
+def gpus_of(slot: Ad) -> tuple[str, ...]:
+    return tuple(re.findall(r"[^, ]+", str(slot.get("AssignedGPUs") or "")))
+
+
+def is_taken(slot: Ad) -> bool:
+    return slot.get("State") in ("Matched", "Claimed", "Preempting")
+
+
+class Startd:
+    def __init__(self, settings: Condor | None = None) -> None:
+        self.settings = settings
+        self._tools = Tools(settings, _ANSWER_SECONDS)
+        self._known: tuple[float, StartdState, str] = (0, "unknown", "")
+
+    def _locate(self) -> tuple[StartdState, str]:
+        until, state, address = self._known
+        if time.monotonic() < until:
+            return state, address
+        said = dict(re.findall(r'(?m)^(\w+) = "?(.*?)"?$', self._tools.run("condor_who", "-quick")))
+        word, address = said.get("STARTD", "Hold"), said.get("STARTD_Addr", "")
+        if "MASTER_PID" not in said:  # it exits 0 with no master, and with one that it cannot reach
+            if any(process.name in ("condor_master", "condor_startd") for process in procs.all_processes()):
+                raise HostError("HTCondor is running, but its master does not answer", "See `condor_who -quick`.")
+            return "absent", ""
+        if word.startswith("Hold") and said.get("STARTD_PID", "0") == "0":
+            return "off", ""
+        state = "stopping" if word.startswith(("Shutdown", "Hold")) else "on"
+        address = address if said.get("STARTD_PID") != "0" and word != "Startup" else ""
+        self._known = (time.monotonic() + _STATE_SECONDS if address else 0, state, address)
+        return state, address
+
+    def slots(self, attributes: str) -> tuple[StartdState, list[Ad]]:
+        for is_last in (False, True):  # it may have gone, or moved, since it was located
+            state, address = self._locate()
+            try:
+                return state, self._tools.ads(
+                    "condor_status", "-direct", address, attributes=attributes
+                ) if address else []
+            except HostError:
+                self._known = (0, "unknown", "")
+                if is_last:
+                    raise
+        raise AssertionError
+
+    def read(self) -> Reading:
+        try:
+            state, slots = self.slots("Name State BackfillSlot AssignedGPUs TotalGPUs RemoteOwner JobId")
+        except ToolMissing as error:
+            return Reading("absent", problem=str(error))
+        except HostError as error:
+            return Reading("unknown", problem=str(error))
+        claims = tuple(_claim(slot) for slot in slots if is_taken(slot) and slot.get("BackfillSlot") is not True)
+        return Reading(state, claims, any(number_of(slot, "TotalGPUs") for slot in slots))
+
+    def send(self, command: Command) -> None:
+        try:
+            self._tools.run(*_COMMANDS[command])
+        finally:
+            self._known = (0, "unknown", "")
+
+    def check_permission(self) -> None:
+        self._tools.run("condor_ping", "-type", "master", "ADMINISTRATOR")
+
+
+def _claim(slot: Ad) -> ProductionClaim:
+    job, owner = text_of(slot, "JobId"), text_of(slot, "RemoteOwner")
+    label = f"job {job}" if job else f"a claim on {text_of(slot, 'Name')}"
+    return ProductionClaim(label + (f" of {owner}" if owner else ""), gpus_of(slot))

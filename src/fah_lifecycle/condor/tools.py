@@ -1,0 +1,77 @@
+"""Runs a scheduler's command-line tools, each with a deadline."""
+
+import json
+import os
+import shutil
+import subprocess
+from typing import Any
+
+from fah_lifecycle.config.model import Condor
+from fah_lifecycle.errors import HostError
+from fah_lifecycle.words import printable
+
+Ad = dict[str, Any]
+
+
+class ToolMissing(HostError):
+    pass
+
+
+class Tools:
+    def __init__(self, settings: Condor | None = None, seconds: float = 20) -> None:
+        settings = settings or Condor()
+        places = [f"{settings.prefix}/{part}" for part in ("bin", "sbin") if settings.prefix]
+        self._path = ":".join([*places, os.environ.get("PATH", "/usr/bin"), "/usr/sbin"])
+        self._environment = os.environ | ({"CONDOR_CONFIG": settings.config} if settings.config else {})
+        self._environment.pop("NOTIFY_SOCKET", None)
+        self._seconds = seconds
+
+    def run(self, name: str, *arguments: str, stdin: str = "") -> str:
+        """Its output. They may exit 0 when they were refused, so their complaints count as failure too."""
+        if not (program := shutil.which(name, path=self._path)):
+            cure = (
+                "Install HTCondor, or set condor.prefix." if name.startswith("condor") else "Run this on a login node."
+            )
+            raise ToolMissing(f"{name} is not installed", cure)
+        try:
+            done = subprocess.run(
+                [program, *arguments],
+                input=stdin,
+                capture_output=True,
+                text=True,
+                errors="replace",
+                timeout=self._seconds,
+                env=self._environment,
+            )
+        except subprocess.TimeoutExpired:
+            raise HostError(f"{name} did not answer within {self._seconds:g} s", "See its daemon's log.") from None
+        except OSError as error:
+            raise HostError(f"cannot run {name}: {error.strerror}", "Check its installation.") from None
+        said = f"{done.stderr}\n{done.stdout if done.returncode or name in ('condor_off', 'condor_on') else ''}"
+        if '"DENIED"' in said or "Failed to authenticate with any" in said:
+            raise HostError(f"{name} was denied permission", "Use sudo, and check HTCondor's ALLOW_ settings.")
+        if done.returncode or "Can't send" in said:
+            first = next((line for line in said.splitlines() if len(line) > 8), f"exit {done.returncode}")
+            raise HostError(f"{name} failed: {printable(first.strip())}")
+        return done.stdout
+
+    def ads(self, name: str, *arguments: str, attributes: str) -> list[Ad]:
+        """An attribute that is undefined is left out."""
+        text = self.run(name, *arguments, "-json", "-attributes", ",".join(attributes.split()))
+        try:
+            found = json.loads(text, strict=False) if text.strip() else []  # with no match it prints nothing
+        except (ValueError, RecursionError):
+            found = None
+        if not isinstance(found, list) or not all(isinstance(ad, dict) for ad in found):
+            raise HostError(f"{name} printed something that is not a list of ads", "Run it by hand to see.")
+        return found
+
+
+def text_of(ad: Ad, key: str) -> str:
+    value = ad.get(key)
+    return printable(value) if isinstance(value, str) else ""
+
+
+def number_of(ad: Ad, key: str) -> float | None:
+    value = ad.get(key)
+    return value if isinstance(value, int | float) and abs(value) < 1e11 else None

@@ -1,0 +1,36 @@
+"""The prepare-job hook's side. It runs as the job's user, and can only ask."""
+
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from fah_lifecycle.condor.startd import Startd, gpus_of, is_taken
+from fah_lifecycle.control import channel
+from fah_lifecycle.errors import HostError
+
+_POLL_SECONDS = 0.2
+
+
+def make_way(state_dir: Path, gpus: list[str], seconds: float) -> bool:
+    """False if folding was still in the way at the deadline."""
+    deadline, startd = time.monotonic() + seconds, Startd()
+    while _daemon_says_wait(state_dir) or (gpus and _backfill_holds(startd, gpus)):
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(_POLL_SECONDS)
+    return True
+
+
+def _daemon_says_wait(state_dir: Path) -> bool:
+    """One that is too busy to answer has not said go. With none, there is nobody to wait for."""
+    try:
+        return channel.exchange(state_dir, b"", channel.HOOK) == b"wait"
+    except OSError as error:
+        return isinstance(error, TimeoutError | BlockingIOError)
+
+
+def _backfill_holds(startd: Startd, gpus: list[str]) -> bool:
+    with suppress(HostError):
+        _, slots = startd.slots("State BackfillSlot AssignedGPUs")
+        return any(s.get("BackfillSlot") is True and is_taken(s) and set(gpus_of(s)) & set(gpus) for s in slots)
+    return False

@@ -1,0 +1,129 @@
+"""Keeps HTCondor's startd in step. None of it is on the way to a stop: `decide` sees only what was recorded here."""
+
+import logging
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from fah_lifecycle.condor import adverts
+from fah_lifecycle.condor.startd import Startd
+from fah_lifecycle.condor.tools import Tools
+from fah_lifecycle.config.model import Condor
+from fah_lifecycle.errors import HostError
+from fah_lifecycle.policy.memory import Memory, noted
+from fah_lifecycle.policy.situation import Situation
+from fah_lifecycle.policy.startd import Command, Reading, is_unconfirmed, next_command, take_in
+
+if TYPE_CHECKING:
+    from fah_lifecycle.control.reconcile import Reconciler
+
+log = logging.getLogger(__name__)
+
+_SETTLE_SECONDS = 20
+_DOING = {
+    "off": "turning the startd off peacefully",
+    "graceful": "turning the startd off, which evicts its jobs",
+    "fast": "killing the startd's jobs, because condor.deadline has passed",
+    "on": "turning the startd on",
+}
+
+
+class StartdKeeper:
+    def __init__(self, reconciler: "Reconciler", wake: Callable[[], None] = lambda: None) -> None:
+        self._reconciler = reconciler
+        self._wake = wake
+        self._startd = Startd()
+        self._advertised = ("", 0.0)
+
+    def _adapter(self, settings: Condor) -> Startd:
+        if self._startd.settings != settings:
+            self._startd = Startd(settings)
+        return self._startd
+
+    def refresh(self) -> Reading:
+        """Reads the startd, and records it if that is news."""
+        reconciler, settings = self._reconciler, self._reconciler.source.current().condor
+        reading, now = self._adapter(settings).read(), reconciler.clock()
+        if take_in(memory := reconciler.store.load(), settings, reading, now) != memory:
+            reconciler.store.update(lambda memory: take_in(memory, settings, reading, now))
+            self._wake()
+        return reading
+
+    def round(self, latest: Situation) -> None:
+        """`latest` only tells whether a fresh look is worth its cost."""
+        self.refresh()
+        reconciler, command = self._reconciler, None
+        roughly = replace(latest, memory=reconciler.store.load(), now=reconciler.clock())
+        if next_command(roughly) == (None, roughly.memory):
+            return
+
+        def claim(situation: Situation) -> Memory:
+            nonlocal command
+            command, memory = next_command(situation)
+            return memory
+
+        situation = reconciler.look(claim=claim)
+        if command:
+            self._send(command, situation)
+
+    def _send(self, command: Command, situation: Situation) -> None:
+        switch, fault = situation.memory.switch, ""
+        if switch and switch.asked == command and switch.tries > 1:
+            cure = "Is STARTD in DAEMON_LIST?" if command == "on" else "See HTCondor's MasterLog."
+            fault = f"HTCondor took the command, but the startd is not {'on' if command == 'on' else 'off'}. {cure}"
+        elif not switch or switch.asked != command or not switch.tries:
+            log.info("%s", _DOING[command])
+        try:
+            self._adapter(situation.config.condor).send(command)
+        except HostError as error:
+            fault = str(error)
+        if fault and fault != situation.memory.notes.get("condor"):
+            log.warning("%s", fault)
+        self._reconciler.store.update(lambda memory: noted(memory, "condor", fault))
+
+    def settle(self, situation: Situation) -> Situation:
+        """For a command or a timer: does the daemon's part if there is none, and waits a little for the effect."""
+        reconciler, deadline = self._reconciler, time.monotonic() + _SETTLE_SECONDS
+        is_alone = not reconciler.store.has_daemon()
+        while True:
+            if is_alone:
+                self.round(situation)
+                situation = reconciler.converge()
+            memory = situation.memory
+            is_due = is_alone and (is_unconfirmed(memory) or next_command(situation)[0])
+            if (
+                memory.notes.get("condor")
+                or time.monotonic() > deadline
+                or not (is_due or situation.decision.cause == "startd")
+            ):
+                return situation
+            time.sleep(0.3)
+            situation = situation if is_alone else reconciler.converge()
+
+    def advertise(self, situation: Situation) -> None:
+        ad, (was, at) = adverts.host_ad(situation), self._advertised
+        if ad != was or time.monotonic() - at > adverts.RENEW_SECONDS:
+            adverts.advertise(Tools(situation.config.condor), ad)
+            self._advertised = (ad, time.monotonic())
+
+    def may_job_start(self) -> bool:
+        """For the prepare hook, which any user can run. So it is told nothing, and reads the claims itself."""
+        reconciler = self._reconciler
+        reading, situation = self.refresh(), reconciler.peek()
+        memory = situation.memory
+        if reading.state != "unknown" and not (memory.production and memory.production.until is None):
+            return True
+        return situation.running is False and not (memory.starting and memory.launched_at is not None)
+
+    def undo(self) -> None:
+        startd = self._adapter(self._reconciler.source.current().condor)
+        if startd.read().state != "absent":
+            startd.send("on")
+        deadline = time.monotonic() + _SETTLE_SECONDS
+        while startd.read().state == "off":
+            if time.monotonic() > deadline:
+                raise HostError("the startd did not come back", "See its MasterLog, and run `condor_on -startd`.")
+            time.sleep(0.3)
+        self._reconciler.store.update(lambda memory: replace(memory, switch=None))
