@@ -36,9 +36,9 @@ note start "${@:2}"
 until [ -e /srv/jobs/$name.done ]; do sleep 0.1; done
 note end
 """
-CLIENT = f"""#!/bin/sh
+CLIENT = """#!/bin/sh
 cp /srv/world.json .
-exec /opt/venv/bin/python -B {SHARE}/checkout/tests/stand_ins/v8_client.py . "$@"
+exec /opt/venv/bin/python -B /srv/stand_ins/v8_client.py . "$@"
 """
 
 
@@ -56,11 +56,13 @@ class Pool:
     def add_client(self, **world):
         self.host.write("/srv/world.json", json.dumps(world))
         self.host.write("/usr/bin/fah-client", CLIENT)
-        self.host.sh("chmod +x /usr/bin/fah-client")
+        self.host.sh(
+            f"chmod +x /usr/bin/fah-client; cp -r {SHARE}/checkout/tests/stand_ins /srv"
+        )  # jobs see no /var/tmp
 
     def startd(self):
         found = re.search(r'STARTD = "(\w+)', self.host.sh("condor_who -quick"))
-        return found and found[1]
+        return found and found[1].replace("Startup", "Alive")
 
     def submit(self, name, *lines, user="outsider", arguments=""):
         text = ["executable = /srv/job", f'arguments = "{name} {arguments}"', "transfer_executable = false", *lines]

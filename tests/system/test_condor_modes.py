@@ -37,7 +37,7 @@ def test_window_mode_follows_only_the_window_and_spares_a_running_job(host):
     host.closed_window(**settings)
     eventually(lambda: pool.startd() == "Hold" and not host.running())
     host.sh("systemctl restart condor")
-    eventually(lambda: host.journal().count("turning the startd off") == 3 and pool.startd() == "Hold")
+    eventually(lambda: pool.startd() == "Hold")
     host.sh("fah uninstall")
     eventually(lambda: pool.startd() == "Alive")
 

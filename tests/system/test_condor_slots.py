@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.system.pool import CONFIG_DIR, GPUS, WITH_GPUS, Pool
-from tests.waiting import eventually
+from tests.waiting import eventually, stays
 
 A, B = "gpu:01:00:00", "gpu:02:00:00"
 
@@ -48,6 +48,7 @@ def test_backfill_folds_gives_way_resumes_in_place_and_stops_at_the_peak(host, o
     evicted = [(1, 1), (1, 0)] if with_gpus else [(1, 0), (1, 1)]
     assert lives(host) == evicted or not with_gpus, f"the hook waits for {GPUS[0]}"
     eventually(lambda: lives(host) == evicted)
+    stays(lambda: lives(host) == evicted, 7)
     pool.finish("first")
     eventually(lambda: sorted(lives(host)) == [(1, 0), (2, 1)])
     assert not with_gpus or history(host, 2).count(f"assigned {A}") == 1, "it goes on with the same unit"

@@ -46,7 +46,10 @@ _HERE = (
     "launch",
     "make-way",
 )
-condor = LazyGroup("condor", dict.fromkeys(_HERE, "condor"), help="Fold beside HTCondor, and run its pools.")
+_FOR_POOLS = {"balance": "balance", "failover-config": "balance", "annex": "annex"}
+condor = LazyGroup(
+    "condor", dict.fromkeys(_HERE, "condor") | _FOR_POOLS, help="Fold beside HTCondor, and run its pools."
+)
 
 _COUNT = click.IntRange(1, 4096)
 _DEFAULT = backfill.Backfill()

@@ -5,7 +5,7 @@ from datetime import tzinfo
 from typing import Any
 
 from fah_lifecycle.condor import syntax
-from fah_lifecycle.condor.tools import Ad, Tools, number_of, text_of
+from fah_lifecycle.condor.tools import Ad, Tools, collector_ads, number_of, text_of
 from fah_lifecycle.policy.situation import Situation
 from fah_lifecycle.schedule.plan import Schedule
 from fah_lifecycle.schedule.spans import DAY
@@ -58,17 +58,9 @@ def gate_ad(schedule: Schedule, now: float) -> str:
 
 def pool_status(tools: Tools, pool: str | None, zone: tzinfo) -> list[dict[str, Any]]:
     """Two queries, however large the pool: hosts that fold in a container, and slots that fold as jobs."""
-    where = ("-pool", pool) if pool else ()
-    hosts = tools.ads(
-        "condor_status", *where, "-generic", "-constraint", "FahState =!= undefined", attributes=_ATTRIBUTES
-    )
-    slots = tools.ads(
-        "condor_status",
-        *where,
-        "-constraint",
-        "BackfillSlot =?= true && FoldUntil =!= undefined",
-        attributes=f"{_ATTRIBUTES} State",
-    )
+    hosts = collector_ads(tools, pool, "-generic", "-constraint", "FahState =!= undefined", attributes=_ATTRIBUTES)
+    ours = "BackfillSlot =?= true && FoldUntil =!= undefined"
+    slots = collector_ads(tools, pool, "-constraint", ours, attributes=f"{_ATTRIBUTES} State")
     by_machine: dict[str, Ad] = {}
     for slot in sorted(slots, key=lambda slot: slot.get("State") == "Claimed"):
         by_machine[text_of(slot, "Machine")] = slot | {

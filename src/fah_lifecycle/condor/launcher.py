@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from fah_lifecycle.condor.backfill import FIRST_SLOT
-from fah_lifecycle.condor.startd import Startd, gpus_of
+from fah_lifecycle.condor.startd import gpus_of, slots_seen_from_a_job
 from fah_lifecycle.errors import HostError
 from fah_lifecycle.policy.client.requests import Settings
 from fah_lifecycle.policy.client.state import ClientState
@@ -24,9 +24,9 @@ _SET_UP = "Run `sudo fah condor backfill-setup`, with enough --slots."
 
 def find_gpu(ticket: str) -> tuple[str, int]:
     """The job's GPU and its place among the host's. A fetched job is told neither, so it looks for its own slot."""
-    startd, deadline = Startd(), time.monotonic() + _SLOT_SECONDS
+    deadline = time.monotonic() + _SLOT_SECONDS
     while time.monotonic() < deadline:
-        _, slots = startd.slots("FahTicket AssignedGPUs")
+        slots = slots_seen_from_a_job("FahTicket AssignedGPUs")
         if mine := [gpu for slot in slots if slot.get("FahTicket") == ticket for gpu in gpus_of(slot)]:
             return mine[0], sorted({gpu for slot in slots for gpu in gpus_of(slot)}).index(mine[0])
         time.sleep(0.5)

@@ -28,6 +28,16 @@ def is_taken(slot: Ad) -> bool:
     return slot.get("State") in ("Matched", "Claimed", "Preempting")
 
 
+def slots_seen_from_a_job(attributes: str) -> list[Ad]:
+    """A job has a /tmp of its own, so it cannot prove who it is. condor_who needs that, but a read seldom does."""
+    optional = {f"_CONDOR_SEC_CLIENT_{what}": "OPTIONAL" for what in ("AUTHENTICATION", "ENCRYPTION", "INTEGRITY")}
+    tools = Tools(None, _ANSWER_SECONDS, **optional)
+    address = procs.read(tools.run("condor_config_val", "STARTD_ADDRESS_FILE").strip()).decode(errors="replace")
+    if not address:
+        raise HostError("cannot find the startd's address", "Set STARTD_ADDRESS_FILE.")
+    return tools.ads("condor_status", "-direct", address.splitlines()[0], attributes=attributes)
+
+
 class Startd:
     def __init__(self, settings: Condor | None = None) -> None:
         self.settings = settings
@@ -51,7 +61,7 @@ class Startd:
         self._known = (time.monotonic() + _STATE_SECONDS if address else 0, state, address)
         return state, address
 
-    def slots(self, attributes: str) -> tuple[StartdState, list[Ad]]:
+    def _slots(self, attributes: str) -> tuple[StartdState, list[Ad]]:
         for is_last in (False, True):  # it may have gone, or moved, since it was located
             state, address = self._locate()
             try:
@@ -66,7 +76,7 @@ class Startd:
 
     def read(self) -> Reading:
         try:
-            state, slots = self.slots("Name State BackfillSlot AssignedGPUs TotalGPUs RemoteOwner JobId")
+            state, slots = self._slots("Name State BackfillSlot AssignedGPUs TotalGPUs RemoteOwner JobId")
         except ToolMissing as error:
             return Reading("absent", problem=str(error))
         except HostError as error:

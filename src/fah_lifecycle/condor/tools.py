@@ -18,11 +18,13 @@ class ToolMissing(HostError):
 
 
 class Tools:
-    def __init__(self, settings: Condor | None = None, seconds: float = 20) -> None:
+    def __init__(self, settings: Condor | None = None, seconds: float = 20, **variables: str) -> None:
         settings = settings or Condor()
         places = [f"{settings.prefix}/{part}" for part in ("bin", "sbin") if settings.prefix]
-        self._path = ":".join([*places, os.environ.get("PATH", "/usr/bin"), "/usr/sbin"])
-        self._environment = os.environ | ({"CONDOR_CONFIG": settings.config} if settings.config else {})
+        self._path = ":".join(
+            [*places, os.environ.get("PATH") or os.environ.get("_CONDOR_BIN", "/usr/bin"), "/usr/sbin"]
+        )
+        self._environment = os.environ | variables | ({"CONDOR_CONFIG": settings.config} if settings.config else {})
         self._environment.pop("NOTIFY_SOCKET", None)
         self._seconds = seconds
 
@@ -65,6 +67,14 @@ class Tools:
         if not isinstance(found, list) or not all(isinstance(ad, dict) for ad in found):
             raise HostError(f"{name} printed something that is not a list of ads", "Run it by hand to see.")
         return found
+
+
+def collector_ads(tools: Tools, pool: str | None, *arguments: str, attributes: str) -> list[Ad]:
+    try:
+        return tools.ads("condor_status", *(("-pool", pool) if pool else ()), *arguments, attributes=attributes)
+    except HostError as error:
+        cause = f"cannot ask the collector{f' {pool}' if pool else ''}: {error.cause}"
+        raise HostError(cause, error.cure or "Check that it runs, and its address.") from None
 
 
 def text_of(ad: Ad, key: str) -> str:

@@ -41,7 +41,7 @@ def examine(source: ConfigSource) -> Iterator[Finding]:
     yield from (_split("prices", warning) for warning in old_prices)
     yield from _workload(reconciler, situation, gpus)
     yield from _gpus(gpus)
-    yield from _condor(config.condor) if config.condor.mode else ()
+    yield from _condor(config.condor, situation.memory.notes.get("condor", "")) if config.condor.mode else ()
     yield from _keepers(reconciler, situation)
     yield from (_split("state", warning) for warning in reconciler.store.warnings())
     if situation.decision.cause in ("hold", "safety", "retry"):
@@ -90,14 +90,14 @@ def _gpus(reading: GpuReading) -> Iterator[Finding]:
             yield Finding("gpus", "ok", f"{gpu.label} answers")
 
 
-def _condor(settings: Condor) -> Iterator[Finding]:
+def _condor(settings: Condor, last_fault: str) -> Iterator[Finding]:
     from fah_lifecycle.condor.startd import Startd
 
     startd = Startd(settings)
     reading = startd.read()
     try:
-        if reading.problem:
-            raise HostError(*reading.problem.split(". ", 1))
+        if fault := reading.problem or last_fault:
+            raise HostError(*fault.split(". ", 1))
         if reading.state == "absent":
             yield Finding("condor", "warning", "HTCondor is not running", "Start it, or remove condor.mode.")
             return

@@ -4,7 +4,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from fah_lifecycle.condor.startd import Startd, gpus_of, is_taken
+from fah_lifecycle.condor.startd import gpus_of, is_taken, slots_seen_from_a_job
 from fah_lifecycle.control import channel
 from fah_lifecycle.errors import HostError
 
@@ -13,8 +13,8 @@ _POLL_SECONDS = 0.2
 
 def make_way(state_dir: Path, gpus: list[str], seconds: float) -> bool:
     """False if folding was still in the way at the deadline."""
-    deadline, startd = time.monotonic() + seconds, Startd()
-    while _daemon_says_wait(state_dir) or (gpus and _backfill_holds(startd, gpus)):
+    deadline = time.monotonic() + seconds
+    while _daemon_says_wait(state_dir) or (gpus and _backfill_holds(gpus)):
         if time.monotonic() > deadline:
             return False
         time.sleep(_POLL_SECONDS)
@@ -29,8 +29,8 @@ def _daemon_says_wait(state_dir: Path) -> bool:
         return isinstance(error, TimeoutError | BlockingIOError)
 
 
-def _backfill_holds(startd: Startd, gpus: list[str]) -> bool:
+def _backfill_holds(gpus: list[str]) -> bool:
     with suppress(HostError):
-        _, slots = startd.slots("State BackfillSlot AssignedGPUs")
+        slots = slots_seen_from_a_job("State BackfillSlot AssignedGPUs")
         return any(s.get("BackfillSlot") is True and is_taken(s) and set(gpus_of(s)) & set(gpus) for s in slots)
     return False
