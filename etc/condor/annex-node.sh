@@ -1,14 +1,17 @@
 #!/bin/bash -l
 # node.sh LEAVE_AT JOB: runs HTCondor on one node of an annex, until that Unix time at the latest.
 leave_at=$1 job=$2
+set -e
+trap 'echo "the annex gives up on $(hostname): this failed: $BASH_COMMAND" >&2' ERR
 %%setup
-set -eu
+set -u
 umask 077
 own=$(mktemp -d "%%scratch/annex.XXXXXX")
-mkdir "$own"/{log,spool,execute,lock,run,tokens,passwords}
+mkdir "$own"/{spool,execute,lock,run,tokens,passwords}
 chmod 755 "$own" "$own/execute"
-# The logs outlive the node's scratch space.
-trap 'cp -r "$own/log" "%%directory/log-$(hostname)"; rm -rf "$own"' EXIT
+trap 'rm -rf "$own"' EXIT
+log=%%directory/log-$(hostname)
+mkdir -p "$log"
 
 token=%%token
 [ -z "$token" ] || cp "$token" "$own/tokens/pool"
@@ -19,7 +22,7 @@ libexec=%%prefix/libexec
 [ ! -d "$libexec/condor" ] || libexec=$libexec/condor
 export CONDOR_CONFIG=$own/condor_config PATH=%%prefix/bin:%%prefix/sbin:$PATH
 {
-    printf '%s = %s\n' LOCAL_DIR "$own" LIBEXEC "$libexec" ANNEX_JOB "$job" ANNEX_FOLDING_HOME "$folding"
+    printf '%s = %s\n' LOCAL_DIR "$own" LOG "$log" LIBEXEC "$libexec" ANNEX_JOB "$job" ANNEX_FOLDING_HOME "$folding"
     cat %%directory/condor_config
 } >"$CONDOR_CONFIG"
 

@@ -99,6 +99,8 @@ def test_the_prepare_hook_gives_up_at_its_deadline(box, tool):
         (b"", b"SCHEDD_HOST = s\n"),
         (b"# SCHEDD_HOST = x\r\n\xff = 1\r\n", b"# SCHEDD_HOST = x\r\n\xff = 1\r\nSCHEDD_HOST = s\r\n"),
         (b" schedd_host=old\r\nSCHEDD_HOSTS = 1\n", b" schedd_host=s\r\nSCHEDD_HOSTS = 1\n"),
+        (b"if A\nSCHEDD_HOST = x\nendif\n", b"if A\nSCHEDD_HOST = x\nendif\nSCHEDD_HOST = s\n"),
+        (b"SCHEDD_HOST = \\\n x\n", b"SCHEDD_HOST = \\\n x\nSCHEDD_HOST = s\n"),
         (b"A = 1 \\", b"A = 1 \\\n\nSCHEDD_HOST = s\n"),
     ],
 )
@@ -164,6 +166,13 @@ def test_cobalt_is_driven_by_its_own_formats(box, cobalt, tool):
 
 
 def test_bad_input_submits_nothing(box, cobalt):
-    for arguments in (["24:00:00", "A"], ["1m", "A"], ["1h", "a;b"], ["1h", "$(X)"], ["1h", "A", 'x" || true']):
+    for arguments in (
+        ["24:00:00", "A"],
+        ["1m", "A"],
+        ["1h", "a;b"],
+        ["1h", "$(X)"],
+        ["1h", "A", 'x" || true'],
+        ["1h", "A", "a@b"],
+    ):
         box.run(["fah", "condor", "annex", "submit", "1", *arguments], expect=2)
     assert ((cobalt / "qsub.calls").exists(), (box.directory / "annexes").exists()) == (False, False)

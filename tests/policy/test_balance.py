@@ -15,7 +15,6 @@ def test_new_users_are_counted_as_they_are_placed_by_weight():
             Schedd("a", owners=NOBODY, weight=2),
             Schedd("b", owners=NOBODY),
             Schedd("c", owners=NOBODY, weight=0),
-            Schedd("d"),
         ],
         {},
         users,
@@ -33,6 +32,7 @@ def test_a_new_user_is_pinned_to_their_jobs_and_not_placed_while_the_default_sch
     pool = Pool([Schedd("a", held=9, owners=frozenset({"ann"})), Schedd("b", owners=NOBODY)], {})
     assert pool.assign("ann").to == "a"
     assert pool.assign("bob", is_default_silent=True).to is None
+    assert Pool([Schedd("a"), Schedd("b", owners=NOBODY)], {}).assign("bob").to is None
 
 
 @given(

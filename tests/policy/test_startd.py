@@ -1,5 +1,7 @@
 import pytest
+from msgspec.structs import replace
 
+from fah_lifecycle.policy.memory import Retries
 from fah_lifecycle.policy.orders import order_hold
 from fah_lifecycle.policy.startd import ProductionClaim, Reading, next_command, take_in
 from tests.policy.story import Story
@@ -107,3 +109,30 @@ def test_a_startd_that_cannot_be_read_is_not_taken_for_idle():
     assert story.sees("01:01", "absent")[0] is True
     story.runs_since("01:01")
     assert [story.sees(when, "unknown")[0] for when in ("02:00:00", "02:00:29", "02:00:31")] == [True, True, "startd"]
+
+
+def test_a_deadline_counts_from_the_latest_off():
+    story = Shared("mode: window, deadline: 1h")
+    story.sees("15:00", "on"), story.sees("15:01", "off"), story.sees("20:00", "on", CPU_JOB)
+    assert [story.sees(when, "stopping", CPU_JOB)[1] for when in ("20:01", "21:00")] == [None, "fast"]
+
+
+def test_an_off_that_was_denied_gives_no_claim_on_someone_elses():
+    story = Shared("mode: window")
+    story.sees("15:00", "on")
+    story.memory = replace(story.memory, switch=replace(story.memory.switch, was_denied=True))
+    assert story.sees("2026-07-16 00:01", "off") == (True, None)
+
+
+def test_exclusive_mode_gives_the_startd_back_while_there_is_nothing_to_start():
+    story = Shared("mode: exclusive")
+    story.sees("01:00", "on")
+    story.memory = replace(story.memory, retries=Retries(lacks_set_up=True))
+    assert story.sees("01:01", "off")[1] == "on"
+
+
+def test_a_gpu_that_htcondor_does_not_know_is_named_and_every_gpu_counts():
+    story = Shared("mode: backfill, uses: CUDA0")
+    reading = Reading("on", (GPU_JOB,), True, gpus=frozenset(GPU_JOB.gpus))
+    memory = take_in(story.memory, story.config.condor, reading, 0)
+    assert (memory.production.why, "names CUDA0" in memory.startd.problem) == ("job 1.0", True)

@@ -50,6 +50,9 @@ def test_users_follow_their_assignment_and_one_with_jobs_or_a_silent_schedd_stay
     assert host.sh("condor_q -af GlobalJobId", "ann").startswith(f"{s2}#1.0")
     assert host.sh("condor_q -af GlobalJobId", "bob") == ""
     assert moves(host, "assign ann --to s1") == {"ann": f"has jobs at {s2}"}
+    host.sh("useradd -m fay; cd ~fay; mkdir .condor; echo 'SCHEDD_HOST = s1@$(FULL_HOSTNAME)' >.condor/user_config")
+    pool.submit("factory", "max_materialize = 0", "max_idle = 0", user="fay")
+    assert moves(host, "assign fay --to s2") == {"fay": f"has jobs at {s1}"}
     assert moves(host, "rebalance --exclude s1") == {"bob": "s2"}
     assert s1 in host.sh("cat ~bob/.condor/user_config")
     host.sh(f"""
@@ -127,7 +130,7 @@ def cluster(host, site=SITE):
     host.write("/etc/slurm/cgroup.conf", "CgroupPlugin=disabled\n")
     host.write("/home/member/.config/fah-lifecycle/site.yaml", site)
     host.sh("""
-        ip addr add 127.0.0.2/8 dev lo; systemctl start munge; slurmctld; slurmd; touch ~member/token
+        ip addr add 127.0.0.2/8 dev lo; systemctl start munge; slurmctld; slurmd; echo a.b.c >~member/token
     """)
     assert "cannot ask the collector" in host.run("fah condor annex submit 1 10m T", "member").stderr
     host.sh("systemctl start condor")
@@ -174,4 +177,9 @@ def test_an_idle_annex_leaves_and_a_queued_one_can_be_removed(host):
     assert [job["id"] for job in annex(host, "list")["jobs"]] == [first]
     eventually(lambda: annex(host, "status Idle")["nodes_joined"], 60, 1)
     eventually(lambda: annex(host, "list") == {"jobs": []}, 60, 1)
+    assert "has ended" in host.run("fah condor annex status Idle", "member").stderr
+    running = annex(host, "submit 1 1h Running")["id"]
+    eventually(lambda: (annex(host, "status Running") or {}).get("nodes_joined"), 60, 1)
+    annex(host, f"remove {running}")
+    assert host.sh("condor_status -annex Running") == ""
     assert "shutting down" in host.sh("cat ~member/.fah-annex/Idle.*/log-*/StartLog").lower()

@@ -22,7 +22,7 @@ def lives(host):
 @pytest.mark.parametrize("options", ["--style static", "--gpus"])
 def test_backfill_folds_gives_way_resumes_in_place_and_stops_at_the_peak(host, options):
     with_gpus = options == "--gpus"
-    pool = Pool(host, WITH_GPUS * with_gpus)
+    pool = Pool(host, WITH_GPUS if with_gpus else "MEMORY = 1256\nRESERVED_MEMORY = 1000")
     pool.add_client(gpus={A: "aaaa0000-1", B: "bbbb1111-2"})
     host.open_window()
     host.sh(f"""
@@ -43,6 +43,7 @@ def test_backfill_folds_gives_way_resumes_in_place_and_stops_at_the_peak(host, o
     assert host.sh("ps -o user=,ni= -C fah-client").split() == ["backfill", "19"] * 2
     eventually(lambda: "1 of 1 are folding" in host.sh("fah condor status"))
 
+    assert with_gpus or host.sh("condor_status -constraint 'SlotID == 1' -af Cpus Memory") == "2 256"
     request = ["request_memory = 64", *["request_gpus = 1"] * with_gpus]
     pool.run("first", *request)
     evicted = [(1, 1), (1, 0)] if with_gpus else [(1, 0), (1, 1)]

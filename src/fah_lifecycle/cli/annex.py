@@ -101,7 +101,10 @@ def status(name: str, site: Path, config_path: Path, as_json: bool) -> None:
     _print_rows(report["jobs"], "The queue has no job of yours for it.")
     click.echo()
     _print_rows(report["slots"], "The pool has no slot of it.")
-    return click.echo("\n{nodes_running} node(s) run, and {nodes_joined} have joined the pool.".format_map(report))
+    logs = f" Their logs are in {report['logs']}." if report["logs"] else ""
+    return click.echo(
+        "\n{nodes_running} node(s) run, and {nodes_joined} have joined the pool.".format_map(report) + logs
+    )
 
 
 @annex.command(cls=Command)

@@ -150,6 +150,7 @@ def backfill_setup(owner: str, home: str, slots: int | None, config_path: Path, 
 @dry_run_option
 def hook_config(deadline: str, output: Path | None, config_path: Path, dry_run: bool) -> None:
     """Write the config for a hook that starts a production job only once folding has left."""
+    show_log()
     text = syntax.render(
         "prepare-hook.config",
         hook=syntax.our_program("fah-condor-prepare"),

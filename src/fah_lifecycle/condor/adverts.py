@@ -66,6 +66,9 @@ def pool_status(tools: Tools, pool: str | None, zone: tzinfo) -> list[dict[str, 
         by_machine[text_of(slot, "Machine")] = slot | {
             "FahState": "folding" if slot.get("State") == "Claimed" else "stopped"
         }
+    for ad in by_machine.values():
+        if ad["FahState"] == "stopped" and text_of(ad, "FahReason").startswith("inside"):
+            ad["FahReason"] += ", but production leaves no room, or the job fails: see its launch.err"
     rows = [_row(ad, "container", zone) for ad in hosts] + [_row(ad, "slots", zone) for ad in by_machine.values()]
     return sorted(rows, key=lambda row: row["host"])
 

@@ -9,7 +9,7 @@ LEAVING_SECONDS = 2 * MINUTE  # before the wall time: 90 s for the jobs to exit,
 
 
 def annex_config(site: Site, name: str, operator: str, only_for: str | None, *, folds: bool) -> str:
-    owner = f' && TARGET.Owner =?= "{syntax.name(only_for, "a user", "._-@")}"' if only_for else ""
+    owner = f' && TARGET.Owner =?= "{syntax.name(only_for, "a user")}"' if only_for else ""
     parts = [
         syntax.render(
             "annex.config",
@@ -36,7 +36,7 @@ def node_script(site: Site, directory: str, *, folds: bool) -> str:
         setup="\n".join(site.setup),
         prefix=syntax.path(site.prefix, "prefix"),
         directory=syntax.path(directory, "work_dir"),
-        scratch=syntax.path(site.scratch, "scratch") if site.scratch else "${TMPDIR:-/tmp}",
+        scratch=site.scratch or "${TMPDIR:-/tmp}",
         token=syntax.path(site.token_file, "token_file") if site.token_file else "",
         folding=f"{syntax.path(site.work_dir, 'work_dir')}/folding/$(hostname)" if folds else "",
     )

@@ -1,7 +1,6 @@
 """The batch schedulers that an annex is submitted to."""
 
 import re
-import shlex
 from typing import NamedTuple, Protocol
 
 from fah_lifecycle.condor.tools import Tools
@@ -65,7 +64,7 @@ class Slurm:
             "-o",
             f"{script}.out",
         ]
-        options += [*_option("-p", site.queue), *_option("-A", site.project), *shlex.split(" ".join(site.options))]
+        options += [*_option("-p", site.queue), *_option("-A", site.project), *site.options]
         return _job_id(self._tools.run("sbatch", *options, script), "sbatch")
 
     def jobs(self, user: str) -> list[BatchJob]:
@@ -89,7 +88,7 @@ class Cobalt:
     def submit(self, script: str, name: str, nodes: int, seconds: int) -> str:
         site = self._site
         options = ["-n", str(nodes), "-t", _clock(seconds), *_option("-A", site.project), *_option("-q", site.queue)]
-        return _job_id(self._tools.run("qsub", *options, *shlex.split(" ".join(site.options)), script), "qsub")
+        return _job_id(self._tools.run("qsub", *options, *site.options, script), "qsub")
 
     def jobs(self, user: str) -> list[BatchJob]:
         rows = re.findall(

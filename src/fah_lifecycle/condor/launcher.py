@@ -5,12 +5,14 @@ import logging
 import os
 import signal
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
 from fah_lifecycle.condor.backfill import FIRST_SLOT
 from fah_lifecycle.condor.startd import gpus_of, slots_seen_from_a_job
 from fah_lifecycle.errors import HostError
+from fah_lifecycle.host import procs
 from fah_lifecycle.policy.client.requests import Settings
 from fah_lifecycle.policy.client.state import ClientState
 from fah_lifecycle.policy.startd import is_same_gpu
@@ -19,6 +21,7 @@ log = logging.getLogger(__name__)
 
 _SLOT_SECONDS = 20
 _CLIENT_SECONDS = 90
+_LAUNCHES, _REST_SECONDS = 10, 1800
 _SET_UP = "Run `sudo fah condor backfill-setup`, with enough --slots."
 
 
@@ -52,10 +55,24 @@ def take_directory(home: Path, number: int | None) -> int:
     raise HostError(f"no free directory under {home}", _SET_UP)
 
 
+def _rest_if_spent() -> None:
+    """A client that keeps dying would else be started every few seconds. An eviction ends the rest."""
+    record, now = Path(".launches"), time.time()
+    recent = [
+        word for word in procs.read(str(record)).split() if word.isdigit() and 0 <= now - int(word) < _REST_SECONDS
+    ]
+    if len(recent) >= _LAUNCHES:
+        log.warning("%d starts here in a short time, so resting. See %s/fah.out.", len(recent), Path.cwd())
+        time.sleep(int(recent[0]) + _REST_SECONDS - now)
+    with suppress(OSError):
+        record.write_bytes(b" ".join([*recent, b"%d" % time.time()]))
+
+
 def launch(home: Path, slot: int | None, ticket: str | None, cpus: int, port: int | None, argv: list[str]) -> NoReturn:
     """Becomes the client, so that HTCondor's signals reach it directly. `port` is None for v7."""
     gpu, place = find_gpu(ticket) if ticket else (None, 0)
     number = take_directory(home, FIRST_SLOT + place if gpu else slot)
+    _rest_if_spent()
     output = os.open("fah.out", os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
     for stream in (1, 2):
         os.dup2(output, stream)

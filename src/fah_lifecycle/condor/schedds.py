@@ -13,9 +13,12 @@ _COUNTS = ("TotalRunningJobs", "TotalIdleJobs", "TotalHeldJobs")
 
 
 def owners_at(tools: Tools, *where: str) -> frozenset[str] | None:
-    """From the queue itself. The collector's submitter ads lag, and file group jobs under other names."""
+    """From the queue itself. The collector's submitter ads lag, and file group jobs under other names.
+
+    By clusters, since a job factory may have no job yet.
+    """
     with suppress(HostError):
-        return frozenset(tools.run("condor_q", *where, "-allusers", "-af", "Owner").split())
+        return frozenset(tools.run("condor_q", *where, "-allusers", "-factory:clusters_only", "-af", "Owner").split())
     return None
 
 

@@ -82,7 +82,8 @@ class Startd:
         except HostError as error:
             return Reading("unknown", problem=str(error))
         claims = tuple(_claim(slot) for slot in slots if is_taken(slot) and slot.get("BackfillSlot") is not True)
-        return Reading(state, claims, any(number_of(slot, "TotalGPUs") for slot in slots))
+        names = frozenset(gpu for slot in slots for gpu in gpus_of(slot))
+        return Reading(state, claims, any(number_of(slot, "TotalGPUs") for slot in slots), gpus=names)
 
     def send(self, command: Command) -> None:
         try:

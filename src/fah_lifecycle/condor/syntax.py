@@ -1,6 +1,8 @@
 """Keeps users' text from becoming ClassAd, config or shell syntax."""
 
+import logging
 import re
+import stat
 import sys
 import sysconfig
 from pathlib import Path
@@ -9,6 +11,8 @@ from string import Template
 from fah_lifecycle.errors import HostError, InputError
 from fah_lifecycle.resources import shipped
 from fah_lifecycle.words import printable, quoted
+
+log = logging.getLogger(__name__)
 
 Value = str | float | bool | None
 
@@ -50,5 +54,9 @@ def render(template: str, **values: object) -> str:
 def our_program(program: str) -> str:
     for place in (Path(sysconfig.get_path("scripts")), Path(sys.argv[0]).resolve().parent):
         if (place / program).exists():
+            if any(not part.stat().st_mode & stat.S_IXOTH for part in (place / program, place, *place.parents)):
+                log.warning(
+                    "other users cannot run %s, so HTCondor's jobs would fail. Use `make install`.", place / program
+                )
             return path(place / program, "the place where we are installed")
     raise HostError(f"cannot find {program}", "Install with `make install` or pip.")

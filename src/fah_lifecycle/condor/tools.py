@@ -2,6 +2,7 @@
 
 import json
 import os
+import pwd
 import shutil
 import subprocess
 from typing import Any
@@ -17,6 +18,10 @@ class ToolMissing(HostError):
     pass
 
 
+class Denied(HostError):
+    pass
+
+
 class Tools:
     def __init__(self, settings: Condor | None = None, seconds: float = 20, **variables: str) -> None:
         settings = settings or Condor()
@@ -28,7 +33,7 @@ class Tools:
         self._environment.pop("NOTIFY_SOCKET", None)
         self._seconds = seconds
 
-    def run(self, name: str, *arguments: str, stdin: str = "") -> str:
+    def run(self, name: str, *arguments: str, stdin: str = "", user: pwd.struct_passwd | None = None) -> str:
         """Its output. They may exit 0 when they were refused, so their complaints count as failure too."""
         if not (program := shutil.which(name, path=self._path)):
             cure = (
@@ -44,6 +49,9 @@ class Tools:
                 errors="replace",
                 timeout=self._seconds,
                 env=self._environment,
+                user=user.pw_uid if user else None,
+                group=user.pw_gid if user else None,
+                extra_groups=[] if user else None,
             )
         except subprocess.TimeoutExpired:
             raise HostError(f"{name} did not answer within {self._seconds:g} s", "See its daemon's log.") from None
@@ -51,7 +59,7 @@ class Tools:
             raise HostError(f"cannot run {name}: {error.strerror}", "Check its installation.") from None
         said = f"{done.stderr}\n{done.stdout if done.returncode or name in ('condor_off', 'condor_on') else ''}"
         if '"DENIED"' in said or "Failed to authenticate with any" in said:
-            raise HostError(f"{name} was denied permission", "Use sudo, and check HTCondor's ALLOW_ settings.")
+            raise Denied(f"{name} was denied permission", "Use sudo, and check HTCondor's ALLOW_ settings.")
         if done.returncode or "Can't send" in said:
             first = next((line for line in said.splitlines() if len(line) > 8), f"exit {done.returncode}")
             raise HostError(f"{name} failed: {printable(first.strip())}")

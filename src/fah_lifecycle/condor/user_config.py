@@ -8,9 +8,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from fah_lifecycle.condor.tools import Tools
 from fah_lifecycle.errors import HostError
 
 _MAX_BYTES = 1_000_000
+_ACL = "system.posix_acl_access"
+_LOGIC = re.compile(rb"(?im)^[ \t]*(?:endif|include\b.*:|@\w)")
 _SETTING = re.compile(rb"(?im)^([ \t]*SCHEDD_HOST[ \t]*=[ \t]*)([^\r\n]*)")
 
 
@@ -43,18 +46,39 @@ def _read(path: str | Path) -> tuple[bytes, os.stat_result]:
         os.close(descriptor)
 
 
-def read_home(user: pwd.struct_passwd) -> str | None:
+def read_home(user: pwd.struct_passwd, tools: Tools) -> str | None:
     """Raises OSError if there is a file that cannot be read."""
-    with suppress(FileNotFoundError, NotADirectoryError), _acting_as(user, []):
-        found = _SETTING.findall(_read(f"{user.pw_dir}/.condor/user_config")[0])
+    try:
+        with _acting_as(user, []):
+            text = _read(f"{user.pw_dir}/.condor/user_config")[0]
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    if _is_plain(text):
+        found = _SETTING.findall(text)
         return found[-1][1].strip().decode(errors="replace") or None if found else None
-    return None
+    if os.geteuid() not in (0, user.pw_uid):
+        raise PermissionError(0, "only HTCondor, run as that user, can make it out")
+    try:
+        return tools.run("condor_config_val", "SCHEDD_HOST", user=None if os.geteuid() else user).strip() or None
+    except HostError as error:
+        if "Not defined" in error.cause:
+            return None
+        raise OSError(0, error.cause) from None
+
+
+def _is_plain(text: bytes) -> bool:
+    """Whether its last SCHEDD_HOST line says all that there is to say."""
+    found = list(_SETTING.finditer(text))
+    if found and (b"$" in found[-1][2] or b"\\" in text[max(found[-1].start() - 3, 0) : found[-1].end()]):
+        return False
+    return not _LOGIC.search(text, found[-1].end() if found else 0)
 
 
 def with_home(text: bytes, schedd: str | None) -> bytes:
+    """A line that is not plain is left as it is, and overruled by one at the end."""
     value = (schedd or "").encode()
-    if _SETTING.search(text):
-        return _SETTING.sub(lambda found: found[1] + value, text)
+    if (found := list(_SETTING.finditer(text))) and _is_plain(text):
+        return text[: found[-1].start(2)] + value + text[found[-1].end(2) :]
     newline = b"\r\n" if b"\r\n" in text else b"\n"
     text += newline * (bool(text) and not text.endswith(b"\n"))
     text += newline * text.endswith(b"\\" + newline)  # or ours would continue that line
@@ -78,6 +102,8 @@ def write_home(user: pwd.struct_passwd, schedd: str | None) -> None:
                 file.write(with_home(text, schedd))
                 file.flush()
                 os.fchmod(descriptor, status.st_mode & 0o777 if status else 0o644)
+                with suppress(OSError):  # most have none
+                    os.setxattr(descriptor, _ACL, os.getxattr(path, _ACL))
                 os.fsync(descriptor)
             made = os.fstat(descriptor)
             if status and (status.st_uid, status.st_gid) != (made.st_uid, made.st_gid):

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from pathlib import Path
 
 from msgspec import Struct
@@ -48,11 +49,12 @@ def read_site(path: Path) -> Site:
     keys = document.parse(text, str(path)).fields(*Site.__struct_fields__)
 
     def place(key: str) -> str | None:
-        return (
-            os.path.normpath(path.absolute().parent / Path(keys[key].text().strip()).expanduser())
-            if keys[key]
-            else None
-        )
+        if not keys[key]:
+            return None
+        try:
+            return os.path.normpath(path.absolute().parent / Path(keys[key].text().strip()).expanduser())
+        except RuntimeError:
+            raise keys[key].error("there is no such user's home", "Write the full path.") from None
 
     def lines(node: Node) -> tuple[str, ...]:
         return tuple(line for item in node.items() for line in item.text().splitlines())
@@ -64,17 +66,26 @@ def read_site(path: Path) -> Site:
         queue=_word(keys["queue"], r"\w[\w.,-]*", "the queue's name") if keys["queue"] else None,
         project=_word(keys["project"], r"\w[\w.:@-]*", "the project's name") if keys["project"] else None,
         max_walltime=keys["max_walltime"].parse_or(walltime, None),
-        options=lines(keys["options"]),
+        options=tuple(word for item in keys["options"].items() for word in item.parse(_words)),
         setup=lines(keys["setup"]),
         token_file=place("token_file"),
         prefix=place("prefix") or "/usr",
         work_dir=place("work_dir") or str(Path.home() / ".fah-annex"),
-        scratch=place("scratch"),
+        scratch=_word(keys["scratch"], r"(?:/|\$\w)(?:[\w/.+@-]|\$\w)*", "a full path, in which $NAME is the node's")
+        if keys["scratch"]
+        else None,
         idle=keys["idle"].duration(20 * MINUTE, 10, DAY),
         gpus=keys["gpus"].parse_or(values.yes_or_no, False),
         config=lines(keys["config"]),
         client=place("client") or "/usr/bin/fah-client",
     )
+
+
+def _words(text: str) -> list[str]:
+    try:
+        return shlex.split(text)
+    except ValueError:
+        raise InputError("a quote is not closed", "Write them as you would in a shell.") from None
 
 
 def _word(node: Node, pattern: str, what: str) -> str:

@@ -54,7 +54,7 @@ class Balancer:
     def _homes(self, named: Sequence[str]) -> Iterable[tuple[str, str]]:
         for name, user in self._users.items():
             try:
-                if home := user_config.read_home(user):
+                if home := user_config.read_home(user, self._tools):
                     yield name, home
             except OSError as error:
                 cause = f"cannot read {user.pw_dir}/.condor/user_config as {name}: {error.strerror}"
@@ -78,10 +78,10 @@ class Balancer:
         done = [self._write(move, move.to) if move.to != move.was else move for move in moves]
         where = ("-pool", self._collector) if self._collector else ()
         left = {move.was for move in done if move.was and move.to != move.was}
-        owners = {name: schedds.owners_at(self._tools, *where, "-name", name) or () for name in left}
+        owners = {name: schedds.owners_at(self._tools, *where, "-name", name) for name in left}
         return [
-            self._write(move, move.was)._replace(why_not="submitted a job meanwhile")
-            if move.was and move.to != move.was and move.user in owners[move.was]
+            self._write(move, move.was)._replace(why_not="may have submitted a job meanwhile")
+            if move.was and move.to != move.was and ((found := owners[move.was]) is None or move.user in found)
             else move
             for move in done
         ]

@@ -71,6 +71,8 @@ def install_changes(reconciler: Reconciler) -> Iterator[Change]:
     for path in wanted.keys() - changed:
         manifest.placed.setdefault(str(path), fingerprint(wanted[path]))
 
+    if not config.condor.mode:  # first, since the new units cannot reach HTCondor
+        yield from _turn_startd_on(reconciler)
     state_dir = Path(config.state_dir)
     group = files.shared_group()
     if not state_dir.is_dir() or (group is not None and state_dir.stat().st_gid != group):
@@ -156,7 +158,11 @@ def _stop(systemd: Systemd, name: str) -> None:
 def uninstall_changes(reconciler: Reconciler) -> Iterator[Change]:
     """The config, the state, the client's files and a running workload all stay as they are."""
     yield from _remove_units()
-    if reconciler.store.load().switch:  # only now, when nothing of ours would turn it off again
+    yield from _turn_startd_on(reconciler)  # only now, when nothing of ours would turn it off again
+
+
+def _turn_startd_on(reconciler: Reconciler) -> Iterator[Change]:
+    if reconciler.store.load().switch:
         from fah_lifecycle.control.startd import StartdKeeper
 
         yield Change("turn HTCondor's startd back on", StartdKeeper(reconciler).undo)

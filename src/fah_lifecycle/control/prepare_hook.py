@@ -31,6 +31,9 @@ def _daemon_says_wait(state_dir: Path) -> bool:
 
 def _backfill_holds(gpus: list[str]) -> bool:
     with suppress(HostError):
-        slots = slots_seen_from_a_job("State BackfillSlot AssignedGPUs")
-        return any(s.get("BackfillSlot") is True and is_taken(s) and set(gpus_of(s)) & set(gpus) for s in slots)
+        for slot in slots_seen_from_a_job("State BackfillSlot GPUs AssignedGPUs"):
+            # After a reconfig, older versions forget which GPUs a backfill slot has.
+            may_share = set(gpus_of(slot)) & set(gpus) or (slot.get("GPUs") and not gpus_of(slot))
+            if slot.get("BackfillSlot") is True and is_taken(slot) and may_share:
+                return True
     return False

@@ -165,6 +165,8 @@ class Reconciler:
             try:
                 warnings = await_driver(situation.config.watchdog.driver_wait, lambda: progress(0, 0))
                 warnings += [] if called_off else workload.prepare(progress, recreate=situation.memory.recreate)
+                if situation.memory.retries.lacks_set_up and not called_off:
+                    self.store.update(lambda now: replace(now, retries=replace(now.retries, lacks_set_up=False)))
                 if called_off or not self._is_clear_of_condor(is_wanted) or not is_wanted(self.look(claim=launch)):
                     return
                 is_counted = True
@@ -190,6 +192,7 @@ class Reconciler:
 
         def record(memory: Memory) -> Memory:
             if isinstance(error, NotSetUp):
+                memory = replace(memory, retries=replace(memory.retries, lacks_set_up=True))
                 return budget.explain_start(memory, now, str(error))
             memory = replace(memory if is_counted else budget.count_start(memory, now), launched_at=None)
             if isinstance(error, DriverMismatch):

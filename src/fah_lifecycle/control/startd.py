@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from fah_lifecycle.condor import adverts
 from fah_lifecycle.condor.startd import Startd
-from fah_lifecycle.condor.tools import Tools
+from fah_lifecycle.condor.tools import Denied, Tools
 from fah_lifecycle.config.model import Condor
 from fah_lifecycle.errors import HostError
 from fah_lifecycle.policy.memory import Memory, noted
@@ -75,13 +75,19 @@ class StartdKeeper:
             fault = f"HTCondor took the command, but the startd is not {'on' if command == 'on' else 'off'}. {cure}"
         elif not switch or switch.asked != command or not switch.tries:
             log.info("%s", _DOING[command])
+        was_denied = False
         try:
             self._adapter(situation.config.condor).send(command)
         except HostError as error:
-            fault = str(error)
+            was_on = command != "on" and situation.memory.startd and situation.memory.startd.state == "on"
+            fault, was_denied = str(error), bool(was_on) and isinstance(error, Denied)
         if fault and fault != situation.memory.notes.get("condor"):
             log.warning("%s", fault)
-        self._reconciler.store.update(lambda memory: noted(memory, "condor", fault))
+        self._reconciler.store.update(
+            lambda memory: noted(
+                replace(memory, switch=memory.switch and replace(memory.switch, was_denied=was_denied)), "condor", fault
+            )
+        )
 
     def settle(self, situation: Situation) -> Situation:
         """For a command or a timer: does the daemon's part if there is none, and waits a little for the effect."""

@@ -67,6 +67,9 @@ class Pool:
         home, why_not = self.homes.get(user), self.why_not_move(user)
         if not home and is_default_silent:
             return Move(user, None, None, "this host's own schedd does not answer, so there may be jobs")
+        silent = [schedd.name for schedd in self.schedds.values() if schedd.owners is None and schedd.weight]
+        if not home and silent:
+            return Move(user, None, None, f"{silent[0]} does not answer, so there may be jobs; exclude it if not")
         if not home and user in self._jobs_at and to in (None, self._jobs_at[user]):
             return self._move(user, self._jobs_at[user])
         if why_not and (to is None or to != home):

@@ -95,7 +95,8 @@ def _beside_condor(mode: CondorMode, now: float, observation: Observation, memor
     if startd and startd.state == "unknown" and not (is_running and 0 <= now - startd.since < _BLIND_SECONDS):
         return Decision(False, "startd", f"cannot tell whether HTCondor has jobs here: {startd.problem}")
     # A startd that comes back in mid-run is sent off again, and matters only if it gets a claim first.
-    if mode == "exclusive" and not is_running and not (startd and startd.state in ("off", "absent")):
+    is_gone = startd and startd.state in ("off", "absent")
+    if mode == "exclusive" and not is_running and not is_gone and not memory.retries.lacks_set_up:
         return Decision(False, "startd", "waiting for HTCondor's startd to leave")
     return None
 

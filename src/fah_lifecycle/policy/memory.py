@@ -76,6 +76,7 @@ class Retries(Struct, frozen=True):
     not_before: float = 0
     why: str = ""  # of the present wait
     restart_why: str = ""
+    lacks_set_up: bool = False  # there is nothing to start yet
 
 
 class Claim(Struct, frozen=True):
@@ -149,6 +150,7 @@ class Switch(Struct, frozen=True):
     asked: Literal["off", "graceful", "fast", "on"]
     asked_at: float
     tries: int = 0  # since that last showed an effect
+    was_denied: bool = False  # so if it is off, that is not our doing
 
 
 class Memory(Struct, frozen=True, kw_only=True):

@@ -26,6 +26,7 @@ class Reading(NamedTuple):
     claims: tuple[ProductionClaim, ...] = ()
     has_gpus: bool = False  # as resources that a job can claim
     problem: str = ""
+    gpus: frozenset[str] = frozenset()  # their names
 
 
 def is_same_gpu(one: str, other: str) -> bool:
@@ -52,6 +53,11 @@ def take_in(memory: Memory, settings: Condor, reading: Reading, now: float) -> M
     since = before.since if before and before.state == reading.state else now
     if reading.state == "unknown":
         return replace(memory, startd=StartdSeen("unknown", since, problem=reading.problem))
+    names = (name for name in settings.uses if name not in ("cpus", "gpus"))
+    if reading.gpus and (strays := [n for n in names if not any(is_same_gpu(n, gpu) for gpu in reading.gpus)]):
+        cure = f"Use one of {', '.join(sorted(reading.gpus))}; until then, any GPU counts."
+        reading = reading._replace(problem=f"condor.uses names {strays[0]}, which HTCondor does not have. {cure}")
+        settings = replace(settings, uses=(*settings.uses, "gpus"))
     if blocking := [claim for claim in reading.claims if _is_in_the_way(claim, settings, reading)]:
         production = Pause(", ".join(_named(blocking)))
     elif production and production.until is None:
@@ -67,6 +73,8 @@ def wants_off(situation: Situation) -> bool:
         return not is_open or (edge is not None and edge - now <= settings.lead)
     if settings.mode != "exclusive" or situation.memory.errand:
         return bool(settings.mode == "exclusive" and situation.memory.switch)
+    if situation.memory.retries.lacks_set_up and not situation.running:
+        return False
     if situation.running or decision.run or decision.cause in ("production", "startd", "retry"):
         return situation.running is not None or bool(situation.memory.switch)
     return decision.cause == "schedule" and decision.until is not None and decision.until - now <= settings.lead
@@ -83,12 +91,14 @@ def next_command(situation: Situation) -> tuple[Command | None, Memory]:
         tries = switch.tries if switch and switch.asked == command else 0
         if switch and tries and 0 <= now - switch.asked_at < _RETRY_SECONDS[min(tries, len(_RETRY_SECONDS)) - 1]:
             return None, memory
-        since = switch.since if switch and switch.asked != "on" else now
+        since = switch.since if switch and state == "stopping" and switch.asked != "on" else now
         return command, replace(memory, switch=Switch(since, command, now, tries + 1))
 
     def settled(as_: Switch | None) -> tuple[None, Memory]:
         return None, noted(replace(memory, switch=as_), "condor", "")
 
+    if switch and switch.was_denied and (state != "on" or not wants_off(situation)):
+        return settled(None)
     if wants_off(situation):
         if state == "on" or (switch and switch.asked == "on" and state != "absent"):
             return ask("graceful" if deadline == 0 else "off")

@@ -60,6 +60,8 @@ def describe(
         own.append(f"the client's machine id changed ({when}), so it abandoned any units that it had. {cure}")
     if situation.config.condor.mode and memory.startd:
         own.append(memory.startd.problem)
+    if memory.switch and not situation.config.condor.mode:
+        own.append("we turned HTCondor's startd off, and it is not back yet. If it stays so, run `sudo fah install`.")
     if observation.workload != situation.config.workload:
         own.append("the config's workload has changed; the change applies from the next start")
     return Status(
