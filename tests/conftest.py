@@ -22,6 +22,7 @@ def away_from_the_live_host(monkeypatch, tmp_path):
     monkeypatch.setenv("DBUS_SYSTEM_BUS_ADDRESS", f"unix:path={tmp_path}/no-bus")
     monkeypatch.setenv("FAH_CONFIG", str(tmp_path / "config.yaml"))
     monkeypatch.delenv("NOTIFY_SOCKET", raising=False)
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # with it, every command compiles the package anew
 
 
 class Box:

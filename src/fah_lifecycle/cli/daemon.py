@@ -1,5 +1,6 @@
 """fah-runaway."""
 
+import gc
 import signal
 from pathlib import Path
 
@@ -18,6 +19,7 @@ def runaway(config_path: Path, dry_run: bool) -> None:
 
     SIGHUP rereads the config; SIGTERM ends the daemon and leaves the workload be.
     """
+    gc.set_threshold(700)
     show_log()
     source = open_config(config_path)
     source.usable()

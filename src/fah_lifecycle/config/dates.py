@@ -1,7 +1,6 @@
 """Ranges of dates, and holidays, as people write them."""
 
 import re
-from calendar import monthrange
 
 from fah_lifecycle.config import values
 from fah_lifecycle.config.values import DAY_NAMES, MONTH_NAMES, RANGE, named, plain
@@ -10,6 +9,7 @@ from fah_lifecycle.schedule.days import Dates, Holiday
 from fah_lifecycle.words import quoted
 
 LEAP_YEAR = 2028
+_MONTH_DAYS = (31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
 _FULL = r"[0-9]{4}[-/][0-9]+[-/][0-9]+"
 _EASTER = {"good friday": -2, "easter": 0, "easter sunday": 0, "easter monday": 1}
 _NTH = {
@@ -23,7 +23,7 @@ def _month_day(text: str, usual_day: int | None = None) -> tuple[int, int] | Non
     month = named(found[2], MONTH_NAMES, shortest=3) if found else None
     if not found or month is None or (found[1] and found[3]):
         return None
-    last = monthrange(LEAP_YEAR, month + 1)[1]
+    last = _MONTH_DAYS[month]
     day = int(found[1] or found[3] or min(usual_day or 0, last))
     return (month + 1, day) if 1 <= day <= last else None
 

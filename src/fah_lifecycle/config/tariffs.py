@@ -90,7 +90,11 @@ def _seasons(section: Node) -> tuple[Season, ...]:
         has_leap_day = span.last == (2, 28)  # as "the end of February" is usually written
         with node.blamed():
             seasons.append(_season(_label(name), replace(span, last=(2, 29)) if has_leap_day else span, keys))
-    for day in (date(dates.LEAP_YEAR, 1, 1) + timedelta(n) for n in range(366)):
+    # A gap or an overlap begins on a season's first day, or on the day after one's last.
+    edges = ((season.dates.first, season.dates.last) for season in seasons)
+    for day in sorted(
+        date(dates.LEAP_YEAR, *edge) + timedelta(after) for pair in edges for after, edge in enumerate(pair)
+    ):
         names = [season.name for season in seasons if season.dates.covers(day)]
         if not names or (len(names) > 1 and (day.month, day.day) != (2, 29)):
             where = f"both {names[0]} and {names[1]}" if names else "no season"

@@ -12,7 +12,6 @@ from fah_lifecycle.control.oneshots import reset_oneshots
 from fah_lifecycle.control.reconcile import Reconciler
 from fah_lifecycle.errors import HostError
 from fah_lifecycle.host import nvml
-from fah_lifecycle.policy.client.tending import has_business
 from fah_lifecycle.policy.memory import Leaving
 from fah_lifecycle.policy.rivals import give_way
 from fah_lifecycle.policy.situation import Amendment, Situation
@@ -67,7 +66,9 @@ def _tend_once(reconciler: Reconciler, situation: Situation) -> Situation:
         return situation
     if rivals.is_watching(situation) and (why := rivals.spot_rival(situation, nvml.read_once)):
         return reconciler.converge(lambda memory, now: give_way(memory, situation.config.give_way, why, now))
-    if not situation.config.client_url or not has_business(situation):
+    config, memory = situation.config, situation.memory
+    has_business = memory.claims or memory.drain or memory.swap or config.finish_auto or config.stop_at_checkpoint
+    if not config.client_url or not has_business:
         return situation
     from fah_lifecycle.control.tender import visit
 

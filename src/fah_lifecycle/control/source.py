@@ -1,6 +1,5 @@
 """The config in force: the file as it is now, else as it last was when it was good."""
 
-import logging
 import math
 import re
 import threading
@@ -8,6 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -15,15 +15,14 @@ from fah_lifecycle.config.document import read_text
 from fah_lifecycle.config.load import parse_config
 from fah_lifecycle.config.model import DEFAULT_STATE_DIR, Config
 from fah_lifecycle.config.prices import Inputs
-from fah_lifecycle.control.prices import PriceKeeper, download
 from fah_lifecycle.errors import ConfigError
 from fah_lifecycle.host import files
-from fah_lifecycle.policy.price_book import seconds_until_due
 from fah_lifecycle.schedule.plan import Schedule
 from fah_lifecycle.schedule.spans import DAY, Span
 from fah_lifecycle.schedule.wallclock import local_day_at, local_days
 
-log = logging.getLogger(__name__)
+if TYPE_CHECKING:
+    from fah_lifecycle.control.prices import PriceKeeper
 
 _COPY = "last-good-config.json"
 
@@ -72,8 +71,12 @@ class ConfigSource:
             self._problem = error
             self._config = self._config or self._last_good(text)
         self._stamps |= {path: files.stamp(path) for path in inputs.paths}
-        if self._config is not before:
-            self._keeper = PriceKeeper(self._config, self._config.feed) if self._config.feed else None
+        if not self._config.feed:
+            self._keeper = None
+        elif self._config is not before:
+            from fah_lifecycle.control.prices import PriceKeeper
+
+            self._keeper = PriceKeeper(self._config, self._config.feed)
 
     def strict(self) -> Config:
         config = self.current()
@@ -96,6 +99,9 @@ class ConfigSource:
         config, keeper, now = self.current(), self._keeper, self._clock()
         if not keeper or not config.feed or config.feed.file:
             return math.inf
+        from fah_lifecycle.control.prices import download
+        from fah_lifecycle.policy.price_book import seconds_until_due
+
         if span or not seconds_until_due(keeper.book, now):
             today = datetime.fromtimestamp(now, config.schedule.zone).date()
             wanted = span or local_days(today - timedelta(1), 3, config.schedule.zone)
@@ -103,7 +109,9 @@ class ConfigSource:
             with self._lock:
                 keeper.record(got, self._clock(), is_routine=not span)
             if span and got.fault:
-                log.warning("the prices could not be fetched: %s", got.fault)
+                import logging
+
+                logging.getLogger(__name__).warning("the prices could not be fetched: %s", got.fault)
         return seconds_until_due(keeper.book, self._clock())
 
     def with_prices_for(self, span: Span) -> Config:

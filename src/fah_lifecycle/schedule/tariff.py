@@ -75,12 +75,14 @@ class Tariff(Struct, frozen=True, kw_only=True):
 
     def rates(self, span: Span, zone: tzinfo) -> Iterator[Rate]:
         """Covers the span, in order. Neighbours may be alike: each ends at midnight at the latest."""
+        cheapest_by: dict[tuple[int, int], list[str]] = {}
         for stretch in stretches(span, self.clock or zone):
             day = stretch.day
             season = next(season for season in self.seasons if season.dates.covers(day))
             known = self.prices_on(day)
             prices = known.per_kwh[season.name] if known else {}
-            cheapest = self.cheapest_in(season, known)
+            if (cheapest := cheapest_by.get(key := (id(season), id(known)))) is None:
+                cheapest = cheapest_by[key] = self.cheapest_in(season, known)
             is_holiday = self.holidays.days and day in self.holidays.in_year(day.year)
             for start, end, period in season.week[_SUNDAY if is_holiday else day.weekday()]:
                 part = stretch.between(start, end)

@@ -14,12 +14,6 @@ from fah_lifecycle.policy.orders import order_hold, order_stop
 from fah_lifecycle.policy.situation import Situation
 
 
-def has_business(situation: Situation) -> bool:
-    """Whether the client needs more from us than watching."""
-    memory, config = situation.memory, situation.config
-    return bool(memory.claims or memory.drain or memory.swap or config.finish_auto or config.stop_at_checkpoint)
-
-
 def tend(situation: Situation, client: ClientState, logs: dict[str, CoreLog], history: Sequence[Unit] = ()) -> Plan:
     marks, units = lengths.time_units(situation.memory.marks, client.units, situation.now)
     client = replace(client, units=units)
