@@ -10,7 +10,7 @@ HOST_PYTHON ?= $(shell /usr/bin/python3 -c 'import sys; sys.exit(sys.version_inf
 PROFILE ?= server
 TARIFF ?= pge-ev2-a
 
-.PHONY: help demo test test-system bench lint lock install uninstall
+.PHONY: help demo test test-slow test-system bench lint lock install uninstall
 
 help: ## list these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
@@ -19,7 +19,10 @@ demo: $(READY) ## watch a simulated day
 	@$(BIN)/fah demo
 
 test: $(READY) ## run the tests that need no root, Docker or GPU
-	$(BIN)/pytest -q -n 4
+	$(BIN)/pytest -q -n 6 -m "not slow"
+
+test-slow: $(READY) ## run those of them that take long: whole swaps, drains and simulated years
+	$(BIN)/pytest -q -n 6 -m slow
 
 test-system: $(READY) ## as root: run the tests on throwaway hosts with real systemd and Docker
 	$(BIN)/pytest -q -n 4 --dist worksteal tests/system

@@ -5,6 +5,8 @@ import os
 import signal
 import time
 
+import pytest
+
 from tests.folder import A, B, C
 from tests.stand_ins.v8_model import PASSKEY, group
 from tests.support import at
@@ -31,6 +33,7 @@ def test_status_shows_each_unit_with_its_core(box, folder):
     assert len({json.loads(line)["time"] for line in box.log().splitlines()}) >= 2
 
 
+@pytest.mark.slow
 def test_wait_says_why_nothing_folds_and_a_timer_does_not_wait(box, folder):
     folder.set_up({"": group(A, C), "aux": group(B, paused=True)}, {A: "a", B: "b"})
     assert "waiting" not in box.run("fah-start --scheduled --wait").stderr
@@ -58,6 +61,7 @@ def test_an_old_client_gets_a_message_and_is_still_stopped(box, folder):
     assert not box.status()["running"]
 
 
+@pytest.mark.slow
 def test_a_frozen_client_does_not_keep_the_stop_signal_from_going_out(box, folder):
     folder.set_up(schedule="stop_at: checkpoint\n  finish: auto")
     folder.start()
@@ -74,6 +78,7 @@ def test_a_frozen_client_does_not_keep_the_stop_signal_from_going_out(box, folde
     assert daemon.poll() is None
 
 
+@pytest.mark.slow
 def test_it_stops_right_after_the_last_checkpoint_before_the_edge(box, folder):
     folder.set_up(unit_seconds=60, core={"checkpoint_percent": 20})
     folder.start()
@@ -107,6 +112,7 @@ def test_auto_finish_is_undone_at_the_next_window_even_without_the_daemon(box, f
     eventually(lambda: len(folder.history("assigned")) == 2)
 
 
+@pytest.mark.slow
 def test_a_drain_waits_for_the_upload_then_stops_and_is_undone_by_a_start(box, folder):
     folder.set_up(uploads=False)
     folder.start()
@@ -123,6 +129,7 @@ def test_a_drain_waits_for_the_upload_then_stops_and_is_undone_by_a_start(box, f
     assert folder.history("assigned") == [A, A]
 
 
+@pytest.mark.slow
 def test_a_drain_stops_at_the_edge_and_goes_on_in_the_next_window(box, folder):
     folder.set_up()
     folder.start()
@@ -138,6 +145,7 @@ def test_a_drain_stops_at_the_edge_and_goes_on_in_the_next_window(box, folder):
     assert (folder.history("assigned"), folder.history("credited")) == ([A], [A])
 
 
+@pytest.mark.slow
 def test_fold_calls_a_drain_off_and_a_second_drain_counts_its_pause_from_its_end(box, folder):
     folder.set_up()
     folder.start()

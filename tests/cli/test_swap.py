@@ -1,8 +1,12 @@
 import json
 
+import pytest
+
 from tests.folder import A, B, C
 from tests.stand_ins.v8_model import group
 from tests.waiting import eventually
+
+pytestmark = pytest.mark.slow
 
 TWO = {A: "a", B: "b"}
 

@@ -37,6 +37,7 @@ def test_it_gives_way_to_a_listed_program_and_returns_after_the_quiet_time(box, 
     assert box.log().count("starting:") == 2
 
 
+@pytest.mark.slow
 def test_it_gives_way_to_a_busy_gpu_but_not_to_the_desktop_or_an_idle_holder(box, program, set_gpus):
     shell, browser, game = (program(name).pid for name in ("gnome-shell", "browser", "game"))
     set_gpus(f"ok 60 0 {shell} 50", f"ok 60 0 {browser} 1")

@@ -65,6 +65,7 @@ def test_a_large_flat_core_only_warns_until_max_rss_is_set(box):
     eventually(lambda: history(box)[:4] == CLEAN_RESTART)
 
 
+@pytest.mark.slow
 def test_a_stalled_core_is_interrupted_alone_when_that_is_allowed(box):
     guard(box, {"percent_seconds": 1}, {"percent_seconds": 0.5, "stall_at": 10}, watchdog="signal_core: yes")
     eventually(lambda: len(history(box)) > 1, 60)

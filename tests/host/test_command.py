@@ -16,7 +16,9 @@ def started(tmp_path, script):
 
 
 def test_a_stop_waits_for_a_slow_exit(tmp_path):
-    workload, sighting = started(tmp_path, "trap 'sleep 1; touch clean; exit' TERM; touch ready; sleep 60 & wait")
+    workload, sighting = started(
+        tmp_path, "trap 'sleep 1; touch clean; exit' TERM; sleep 60 & sleep 0.2; touch ready; wait"
+    )
     assert workload.stop(sighting) is False
     assert (tmp_path / "clean").exists()
 

@@ -14,7 +14,7 @@ def year(text, gpus, hours, days=365):
     return simulate(config_of(text), host, local_days(date(2027, 1, 1), days, PACIFIC))
 
 
-@pytest.mark.parametrize("gpus", [1, 3, 5])
+@pytest.mark.parametrize("gpus", [1, *(pytest.param(count, marks=pytest.mark.slow) for count in (3, 5))])
 @pytest.mark.parametrize(
     ("profile", "hours", "per_kwh", "redone"),
     [

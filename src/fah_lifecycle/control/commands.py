@@ -25,9 +25,9 @@ _PORT_SECONDS = 10  # for a client that has just started, when it would otherwis
 
 def carry_out(reconciler: Reconciler, amend: Amendment | None) -> Situation:
     """Records the override if there is one, reconciles, and leaves the oneshot units ready."""
+    if _is_start_likely(reconciler, amend):
+        reconciler.observer.expect_start(reconciler.source.current().workload)
     first = reconciler.look(amend)
-    if first.step == "start":
-        reconciler.observer.workload(first.observation.workload).expect_start()
     if first.decision.run:
         _reset(reconciler)  # first, because a stuck unit's ExecStop= would undo the start
         try:
@@ -41,6 +41,17 @@ def carry_out(reconciler: Reconciler, amend: Amendment | None) -> Situation:
     finally:
         was_stuck = _reset(reconciler)
     return reconciler.converge() if was_stuck else situation
+
+
+def _is_start_likely(reconciler: Reconciler, amend: Amendment | None) -> bool:
+    """From the memory alone, before the first look."""
+    memory, now = reconciler.store.load(), reconciler.clock()
+    if not memory.seen or memory.seen.running or memory.errand:
+        return False
+    memory = amend(memory, now) if amend else memory
+    return not memory.hold and (
+        memory.order.run if memory.order else reconciler.source.current().schedule.state_at(now)[0]
+    )
 
 
 def stand_in_for_daemon(reconciler: Reconciler, situation: Situation) -> Situation:

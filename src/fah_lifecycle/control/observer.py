@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from fah_lifecycle.config.model import (
     CommandSpec,
@@ -20,6 +21,9 @@ from fah_lifecycle.policy.learn import is_foreign_ending, is_foreign_start
 from fah_lifecycle.policy.memory import Memory
 from fah_lifecycle.policy.observation import Ending, Observation, Sighting
 
+if TYPE_CHECKING:
+    from fah_lifecycle.host.compose_file import ComposeFile
+
 
 class Observer:
     def __init__(
@@ -31,11 +35,24 @@ class Observer:
         self._read_only = read_only
         self._polling = polling
         self._workloads: dict[WorkloadSpec, Workload] = {}
+        self._files: dict[ComposeSpec, ComposeFile] = {}
 
     def workload(self, spec: WorkloadSpec) -> Workload:
         if spec not in self._workloads:
             self._workloads[spec] = self._adapter(spec)
         return self._workloads[spec]
+
+    def expect_start(self, spec: WorkloadSpec) -> None:
+        """A hint, so that Compose can read its file while we load the Docker SDK."""
+        if isinstance(spec, ComposeSpec):
+            self._compose_file(spec).read_ahead()
+
+    def _compose_file(self, spec: ComposeSpec) -> "ComposeFile":
+        from fah_lifecycle.host.compose_file import ComposeFile
+
+        if spec not in self._files:
+            self._files[spec] = ComposeFile(spec, self._state_dir, read_only=self._read_only)
+        return self._files[spec]
 
     def _adapter(self, spec: WorkloadSpec) -> Workload:
         # Imported here because the Docker SDK alone takes longer to load than the rest of a command.
@@ -52,9 +69,7 @@ class Observer:
                 from fah_lifecycle.host.compose import ComposeWorkload
 
                 may_wake = not (self._polling or self._read_only)
-                return ComposeWorkload(
-                    spec, self._state_dir, self.systemd, read_only=self._read_only, may_wake=may_wake
-                )
+                return ComposeWorkload(spec, self._state_dir, self.systemd, self._compose_file(spec), may_wake=may_wake)
 
     def observe(self, config: Config, memory: Memory) -> Observation:
         seen = memory.seen if memory.boot_id == procs.boot_id() else None

@@ -57,7 +57,7 @@ def _oddities(container: Details) -> tuple[str, ...]:
 
 class ComposeWorkload(Workload):
     def __init__(
-        self, spec: ComposeSpec, state_dir: Path, systemd: Systemd, *, read_only: bool, may_wake: bool
+        self, spec: ComposeSpec, state_dir: Path, systemd: Systemd, file: ComposeFile, *, may_wake: bool
     ) -> None:
         """Any call on docker.socket starts dockerd. Without `may_wake`, we leave a stopped one be."""
         self._service = DockerService(systemd, spec.docker_host)
@@ -65,7 +65,7 @@ class ComposeWorkload(Workload):
         self.prepare_seconds = spec.pull_timeout + READ_SECONDS + CREATE_SECONDS
         self._spec = spec
         self._engine = Engine(spec.docker_host, (lambda: False) if may_wake else self._service.was_stopped)
-        self._file = ComposeFile(spec, state_dir, read_only=read_only)
+        self._file = file
         self._machine_id = MachineId(self._engine, state_dir)
         self._pulled = state_dir / "pulled"
         self._matched = state_dir / "container"
@@ -142,9 +142,6 @@ class ComposeWorkload(Workload):
                 return Ending("by_hand", ended_at)
         how = "ran out of memory" if state["OOMKilled"] else f"exited with code {state['ExitCode']}"
         return Ending("crashed", ended_at, f"the container {how}")
-
-    def expect_start(self) -> None:
-        self._file.read_ahead()
 
     def prepare(self, progress: Progress, *, recreate: bool) -> list[str]:
         warnings: list[str] = []

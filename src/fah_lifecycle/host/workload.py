@@ -24,10 +24,6 @@ class Workload(ABC):
     @abstractmethod
     def ending(self, seen: Seen, sighting: Sighting) -> Ending: ...
 
-    def expect_start(self) -> None:
-        """A hint that `prepare` comes next, so that its reading can overlap other work."""
-        return
-
     def prepare(self, progress: Progress, *, recreate: bool) -> list[str]:
         """The slow part of a start, after which nothing runs yet. Returns warnings."""
         return []
