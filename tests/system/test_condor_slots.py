@@ -60,6 +60,15 @@ def test_backfill_folds_gives_way_resumes_in_place_and_stops_at_the_peak(host, o
     assert "term" not in pool.finish("second")
 
 
+def test_static_slots_need_no_limits_of_the_admins(host):
+    pool = Pool(host)
+    host.closed_window()
+    host.sh(f"fah condor backfill-config --style static --memory 100 -o {CONFIG_DIR}/60-fah.config")
+    pool.start()
+    whole = f"2 {host.sh('condor_config_val DETECTED_MEMORY')}"
+    eventually(lambda: host.sh("condor_status -sort SlotID -af Cpus Memory").splitlines() == [whole, "1 100", "1 100"])
+
+
 @pytest.mark.parametrize("style", ["cron", "static"])
 def test_a_job_matches_on_the_gpu_attributes_and_is_told_its_device(host, style):
     pool = Pool(host)
