@@ -39,26 +39,33 @@ def claimed_at():
     return datetime.strptime(stamp[-1], "%m/%d/%y %H:%M:%S.%f").astimezone().timestamp()
 
 
-def one_round(number):
+def one_round(number, is_patient):
     time.sleep(2 + number * 0.37)  # a claim can come at any point between two polls
     count, name = len(times("starts")), next(names)
     pool.run(name, "request_cpus = 2")
     time.sleep(6)
     left = max(times("alive")) - claimed_at()
     ended = pool.finish(name)["end"][0]
+    if not is_patient and number:  # one wait of two minutes is enough
+        restart()
+        return left, 0
     return left, eventually(lambda: times("starts")[count:], 200, 0.5)[0] - ended
 
 
-def slots(style, more="", rounds=ROUNDS):
-    config = host.sh(f"fah condor backfill-config --style {style} --cpus 2 --client v7 --executable /srv/client")
-    host.write(f"{CONFIG_DIR}/60-fah.config", f"{config}\n{more}")
+def restart():
     host.sh("systemctl stop condor; rm -f /srv/jobs/starts")
     pool.start()
     eventually(lambda: times("starts"), 200)
-    return [max(column) for column in zip(*map(one_round, range(rounds)), strict=True)]
 
 
-recipe_left, recipe_back = slots("static", RECIPE, rounds=2)
+def slots(style, more=""):
+    config = host.sh(f"fah condor backfill-config --style {style} --cpus 2 --client v7 --executable /srv/client")
+    host.write(f"{CONFIG_DIR}/60-fah.config", f"{config}\n{more}")
+    restart()
+    return [max(column) for column in zip(*(one_round(n, not more) for n in range(ROUNDS)), strict=True)]
+
+
+recipe_left, recipe_back = slots("static", RECIPE)
 for style in ("static", "partitionable"):
     left, back = slots(style)
     results.ratio(f"{style} slots: claim to SIGTERM, against the recipe's kill", left, recipe_left, 1)

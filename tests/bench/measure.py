@@ -13,7 +13,8 @@ class ThisHost(Host):
         super().__init__("this")
 
     def run(self, script, user=None, stdin=""):
-        return subprocess.run(["bash", "-ec", script], capture_output=True, text=True, input=stdin)
+        as_user = ["runuser", "-u", user, "--"] if user else []
+        return subprocess.run([*as_user, "bash", "-ec", script], capture_output=True, text=True, input=stdin)
 
 
 def seconds(command):

@@ -44,5 +44,6 @@ Hurried(ConfigSource(Path(CONFIG), time.time), lambda: time.time() + gained).run
 assert len(runs) >= 31
 first, last = (max(peaks[day] for day in days) for days in (range(1, 4), range(28, 31)))
 results = Results()
+print("peak MiB by day:", *(f"{peaks[day]:.1f}" for day in sorted(peaks)))
 results.check("RSS gained over a simulated month", last - first, 1, " MiB", f"{first:.1f} to {last:.1f} MiB")
 sys.exit(results.missed)

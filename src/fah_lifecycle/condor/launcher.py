@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 _SLOT_SECONDS = 20
 _CLIENT_SECONDS = 90
-_LAUNCHES, _REST_SECONDS = 10, 1800
+_LAUNCHES, _LAUNCHES_SECONDS, _REST_SECONDS = 10, 90, 1800
 _SET_UP = "Run `sudo fah condor backfill-setup`, with enough --slots."
 
 
@@ -56,16 +56,15 @@ def take_directory(home: Path, number: int | None) -> int:
 
 
 def _rest_if_spent() -> None:
-    """A client that keeps dying would else be started every few seconds. An eviction ends the rest."""
+    """A client that keeps dying would else be started every few seconds. Evictions do not come that fast."""
     record, now = Path(".launches"), time.time()
-    recent = [
-        word for word in procs.read(str(record)).split() if word.isdigit() and 0 <= now - int(word) < _REST_SECONDS
-    ]
+    launches = (int(word) for word in procs.read(str(record)).split() if word.isdigit())
+    recent = [at for at in launches if 0 <= now - at < _LAUNCHES_SECONDS]
     if len(recent) >= _LAUNCHES:
         log.warning("%d starts here in a short time, so resting. See %s/fah.out.", len(recent), Path.cwd())
-        time.sleep(int(recent[0]) + _REST_SECONDS - now)
+        time.sleep(_REST_SECONDS)
     with suppress(OSError):
-        record.write_bytes(b" ".join([*recent, b"%d" % time.time()]))
+        record.write_text(" ".join(map(str, [*recent, int(time.time())])))
 
 
 def launch(home: Path, slot: int | None, ticket: str | None, cpus: int, port: int | None, argv: list[str]) -> NoReturn:
