@@ -21,6 +21,7 @@ from fah_lifecycle.cli.common import (
     parsed,
     print_json,
     print_table,
+    print_warnings,
     write_output,
 )
 from fah_lifecycle.cli.logs import show_log
@@ -119,7 +120,7 @@ def backfill_config(
     if (megabytes := parsed("--memory", _megabytes, memory)) < 1:
         raise InputError("--memory: no client fits in that", "Write it like 1000 or 2GiB.")
     if checkpoint and plain["client"] == "v8":
-        click.echo("warning: v8 has no checkpoint interval to set; its projects choose theirs.", err=True)
+        print_warnings(["v8 has no checkpoint interval to set; its projects choose theirs."])
     usual = "/usr/bin/FAHClient" if plain["client"] == "v7" else _DEFAULT.executable
     settings = backfill.Backfill(
         memory_mb=megabytes, executable=executable or usual, checkpoint_minutes=checkpoint or 15, **plain

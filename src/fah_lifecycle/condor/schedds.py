@@ -4,7 +4,7 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
-from fah_lifecycle.condor.tools import Tools, collector_ads, number_of, text_of
+from fah_lifecycle.condor.tools import Tools, collector_ads, in_pool, number_of, text_of
 from fah_lifecycle.errors import HostError
 from fah_lifecycle.policy.balance import Schedd
 
@@ -23,12 +23,13 @@ def owners_at(tools: Tools, *where: str) -> frozenset[str] | None:
 
 
 def read_schedds(tools: Tools, pool: str | None) -> list[Schedd]:
-    where = ("-pool", pool) if pool else ()
     ads = collector_ads(tools, pool, "-schedd", attributes=" ".join(("Name", *_COUNTS)))
     # The name will be written into users' files.
     named = {name: ad for ad in ads if re.fullmatch(r"\w[\w.@-]*", name := text_of(ad, "Name"), re.ASCII)}
     with ThreadPoolExecutor(_AT_ONCE) as threads:
-        owners = dict(zip(named, threads.map(lambda name: owners_at(tools, *where, "-name", name), named), strict=True))
+        owners = dict(
+            zip(named, threads.map(lambda name: owners_at(tools, *in_pool(pool), "-name", name), named), strict=True)
+        )
     schedds = []
     for name, ad in sorted(named.items()):
         running, idle, held = (int(number_of(ad, count) or 0) for count in _COUNTS)

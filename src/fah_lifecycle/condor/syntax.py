@@ -3,13 +3,11 @@
 import logging
 import re
 import stat
-import sys
-import sysconfig
 from pathlib import Path
 from string import Template
 
 from fah_lifecycle.errors import HostError, InputError
-from fah_lifecycle.resources import shipped
+from fah_lifecycle.resources import directory_with, shipped
 from fah_lifecycle.words import printable, quoted
 
 log = logging.getLogger(__name__)
@@ -52,11 +50,8 @@ def render(template: str, **values: object) -> str:
 
 
 def our_program(program: str) -> str:
-    for place in (Path(sysconfig.get_path("scripts")), Path(sys.argv[0]).resolve().parent):
-        if (place / program).exists():
-            if any(not part.stat().st_mode & stat.S_IXOTH for part in (place / program, place, *place.parents)):
-                log.warning(
-                    "other users cannot run %s, so HTCondor's jobs would fail. Use `make install`.", place / program
-                )
-            return path(place / program, "the place where we are installed")
-    raise HostError(f"cannot find {program}", "Install with `make install` or pip.")
+    if not (place := directory_with(program)):
+        raise HostError(f"cannot find {program}", "Install with `make install` or pip.")
+    if any(not part.stat().st_mode & stat.S_IXOTH for part in (place / program, place, *place.parents)):
+        log.warning("other users cannot run %s, so HTCondor's jobs would fail. Use `make install`.", place / program)
+    return path(place / program, "the place where we are installed")

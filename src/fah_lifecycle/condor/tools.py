@@ -77,9 +77,13 @@ class Tools:
         return found
 
 
+def in_pool(pool: str | None) -> tuple[str, ...]:
+    return ("-pool", pool) if pool else ()
+
+
 def collector_ads(tools: Tools, pool: str | None, *arguments: str, attributes: str) -> list[Ad]:
     try:
-        return tools.ads("condor_status", *(("-pool", pool) if pool else ()), *arguments, attributes=attributes)
+        return tools.ads("condor_status", *in_pool(pool), *arguments, attributes=attributes)
     except HostError as error:
         cause = f"cannot ask the collector{f' {pool}' if pool else ''}: {error.cause}"
         raise HostError(cause, error.cure or "Check that it runs, and its address.") from None

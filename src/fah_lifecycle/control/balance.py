@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from fah_lifecycle.condor import schedds, user_config
-from fah_lifecycle.condor.tools import Tools
+from fah_lifecycle.condor.tools import Tools, in_pool
 from fah_lifecycle.errors import HostError, InputError
 from fah_lifecycle.policy.balance import Move, Pool
 from fah_lifecycle.words import quoted, suggest
@@ -76,9 +76,8 @@ class Balancer:
     def carry_out(self, moves: list[Move]) -> list[Move]:
         """What came of each. Afterwards it asks again, and takes back anyone who submitted in the meantime."""
         done = [self._write(move, move.to) if move.to != move.was else move for move in moves]
-        where = ("-pool", self._collector) if self._collector else ()
         left = {move.was for move in done if move.was and move.to != move.was}
-        owners = {name: schedds.owners_at(self._tools, *where, "-name", name) for name in left}
+        owners = {name: schedds.owners_at(self._tools, *in_pool(self._collector), "-name", name) for name in left}
         return [
             self._write(move, move.was)._replace(why_not="may have submitted a job meanwhile")
             if move.was and move.to != move.was and ((found := owners[move.was]) is None or move.user in found)

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import TYPE_CHECKING
 
-from fah_lifecycle.config.model import Feed
 from fah_lifecycle.control import rivals
 from fah_lifecycle.control.oneshots import reset_oneshots
 from fah_lifecycle.control.reconcile import Reconciler
@@ -36,9 +35,11 @@ class Chore:
         self._future: Future[float] | None = None
         self._due_at = 0.0
         self._began_at = 0.0
+        self._occasion: object = None
 
-    def hurry(self) -> None:
-        self._due_at = 0
+    def hurry_if_new(self, occasion: object) -> None:
+        if occasion != self._occasion:
+            self._occasion, self._due_at = occasion, 0
 
     def tick(self, at: float, job: Callable[[], float], retry_seconds: float) -> None:
         """`job` returns the seconds until it is due again. Any error but a HostError is a bug, and is raised."""
@@ -59,21 +60,16 @@ class Chores:
         self.units, self.client, self.rivals, self.prices = Chore(), Chore(), Chore(), Chore()
         self.startd, self.adverts = Chore(), Chore()
         self._keepers: dict[Reconciler, StartdKeeper] = {}
-        self._startd_for: object = None
-        self._feed: Feed | None = None
         self._wake = wake
         self._nvml = Nvml()
         self._nvml_is_open = False
-        self._visited_for: object = None
 
     def tick(self, reconciler: Reconciler, situation: Situation | None, gpus: GpuReading, at: float) -> None:
         """`gpus` is the watchdog's reading, which it takes only while the workload runs."""
         self.units.tick(at, lambda: _reset(reconciler), _RESET_SECONDS)
-        if feed := reconciler.source.current().feed:
-            if feed != self._feed:
-                self.prices.hurry()
+        self.prices.hurry_if_new(feed := reconciler.source.current().feed)
+        if feed:
             self.prices.tick(at, lambda: min(reconciler.source.fetch_prices(), _PRICE_SECONDS), _PRICE_SECONDS)
-        self._feed = feed
         if not situation:
             return
         self._beside_condor(reconciler, situation, at)
@@ -84,9 +80,7 @@ class Chores:
             return
         sighting, memory = situation.observation.sighting, situation.memory
         occasion = (sighting.run_id, situation.config, situation.decision.until, memory.ordered_at, memory.errand)
-        if occasion != self._visited_for:
-            self._visited_for = occasion
-            self.client.hurry()
+        self.client.hurry_if_new(occasion)
         is_starting = reconciler.clock() - sighting.started_at < CLIENT_START_SECONDS
         pause = _EAGER_SECONDS if is_starting or memory.drain or memory.swap else _VISIT_SECONDS
         self.client.tick(at, lambda: self._visit(reconciler, pause), pause)
@@ -115,9 +109,7 @@ class Chores:
 
         if settings.mode or situation.memory.switch:
             occasion = (situation.running, decision.cause, situation.config.schedule.state_at(reconciler.clock())[0])
-            if occasion != self._startd_for:
-                self._startd_for = occasion
-                self.startd.hurry()
+            self.startd.hurry_if_new(occasion)
             self.startd.tick(at, keep_startd, _IDLE_STARTD_SECONDS)
         if settings.advertise:
             self.adverts.tick(at, advertise, _VISIT_SECONDS)

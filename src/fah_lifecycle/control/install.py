@@ -2,8 +2,6 @@
 
 import logging
 import os
-import sys
-import sysconfig
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -26,6 +24,7 @@ from fah_lifecycle.errors import HostError
 from fah_lifecycle.host import files
 from fah_lifecycle.host.systemd import Systemd, has_systemd
 from fah_lifecycle.policy.recovery import order_restart
+from fah_lifecycle.resources import directory_with
 
 log = logging.getLogger(__name__)
 
@@ -45,8 +44,7 @@ def require_root_and_systemd() -> None:
 
 
 def _links() -> dict[Path, Content]:
-    places = (Path(sysconfig.get_path("scripts")), Path(sys.argv[0]).resolve().parent)
-    scripts = next((place for place in places if all((place / name).exists() for name in COMMANDS)), None)
+    scripts = directory_with(*COMMANDS)
     if not scripts:
         raise HostError("cannot find where our commands are installed", "Install with `make install` or pip.")
     wanted = [_ON_PATH / name for name in COMMANDS] + [_FLEET_BIN / "fah-start", _FLEET_BIN / "fah-stop"]
