@@ -42,7 +42,7 @@ lock: ## update requirements-dev.lock (needs uv)
 
 install: ## as root: set this host up, or upgrade it (PROFILE=desktop, TARIFF=...)
 	umask 022 && $(HOST_PYTHON) -m venv $(PREFIX)
-	umask 022 && $(PREFIX)/bin/pip install -q -c requirements-dev.lock .
+	umask 022 && $(PREFIX)/bin/pip install -q -c requirements-dev.lock ".[alerts]"
 	@# Only now, so that PyGObject is all that we take from the distribution.
 	umask 022 && $(HOST_PYTHON) -m venv --without-pip --system-site-packages $(PREFIX)
 	test -e /etc/fah-lifecycle/config.yaml || $(PREFIX)/bin/fah init --profile $(PROFILE) --tariff $(TARIFF)

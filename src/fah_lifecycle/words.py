@@ -45,9 +45,9 @@ def per_kwh(price: float | None, currency: str | None) -> str:
     return "an unknown price" if price is None else f"{price:g} {currency}/kWh" if currency else f"{price:g}/kWh"
 
 
-def printable(text: str) -> str:
+def printable(text: str, most: int = 200) -> str:
     """Another program's text, fit for a terminal."""
-    return "".join(filter(str.isprintable, text[:200]))
+    return "".join(filter(str.isprintable, text[:most]))
 
 
 def quoted(text: str, most: int = 60) -> str:

@@ -4,7 +4,7 @@ import sys
 
 from tests.system import hosts
 
-BENCHMARKS = ("commands", "prices", "watchdog", "month", "condor", "balance")
+BENCHMARKS = ("commands", "prices", "watchdog", "month", "condor", "balance", "fleet")
 
 
 def main(names):

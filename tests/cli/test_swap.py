@@ -97,4 +97,5 @@ def test_repair_drops_the_phantom_and_dumps_only_the_unit_that_is_named(box, fol
     assert {json.loads(line)["cmd"] for line in (folder.home / "received").read_text().splitlines()} == {
         "config",
         "dump",
+        "wus",  # which only reads
     }

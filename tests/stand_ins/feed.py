@@ -1,4 +1,4 @@
-"""A price feed on loopback. Each request takes the next of `replies`, and the last one stays."""
+"""A web service on loopback. Each request takes the next of `replies`, and the last one stays."""
 
 import threading
 from contextlib import suppress
@@ -8,12 +8,12 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 class FeedServer(ThreadingHTTPServer):
     """A reply is text, an HTTP status, (status, headers), "stall", "drip", or a function of the path."""
 
-    def __init__(self):
+    def __init__(self, poll_seconds=0.05):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.replies, self.asked = [204], []
         self.closing = threading.Event()
-        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
+        threading.Thread(target=self.serve_forever, args=(poll_seconds,), daemon=True).start()
 
     def close(self):
         self.closing.set()

@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 enum { NOT_SUPPORTED = 3, NOT_FOUND = 6, INSUFFICIENT_SIZE = 7 };
@@ -82,6 +83,13 @@ int nvmlDeviceGetMaxClockInfo(struct card *card, unsigned kind, unsigned *out) {
 /* Like an older driver, it has no nvmlDeviceGetTemperatureV. */
 int nvmlDeviceGetTemperature(struct card *card, unsigned sensor, unsigned *out) { *out = card->temperature; return act(card); }
 int nvmlDeviceGetPowerUsage(struct card *card, unsigned *out) { *out = 301500; return optional(card); }
+/* The counter runs at 300 W, so that a test can tell it from the power reading. Odd slots have none. */
+int nvmlDeviceGetTotalEnergyConsumption(struct card *card, unsigned long long *out) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    *out = 300 * (now.tv_sec * 1000ULL + now.tv_nsec / 1000000);
+    return slot(card) % 2 ? NOT_SUPPORTED : optional(card);
+}
 int nvmlDeviceGetUtilizationRates(struct card *card, unsigned *out) { out[0] = 97; out[1] = 5; return optional(card); }
 
 static int list(struct card *card, unsigned *pid, unsigned *size, unsigned *out) {

@@ -144,11 +144,11 @@ class Client:
         if "pid" in unit:
             self._watch_core(unit, halt or unit.get("_dump"), now)
         elif unit.get("_dump"):
-            self._close(unit, "dumped")
+            self._close(unit, "dumped", now)
         elif unit["state"] == "ASSIGN":  # a pause does not call off a request that is on its way
             if (wait := self.world["assign_seconds"]) is None:
                 if halt == "Paused":
-                    self._close(unit, "aborted")
+                    self._close(unit, "aborted", now)
             elif now >= unit["_asked"] + wait:
                 terms = {key: self.world[key] for key in ("timeout", "deadline")}
                 unit["_assignment"] = {"time": iso(now), "project": 18247, "credit": 100000, **terms}
@@ -160,7 +160,7 @@ class Client:
             self.note(f"assigned {unit['gpus'][0]}")
         elif unit["state"] == "UPLOAD":
             if self.world["uploads"]:
-                self._close(unit, "credited")
+                self._close(unit, "credited", now)
         else:
             unit.update(state="RUN", start_time=iso(now), pid=self.cores.launch(unit), _began=now)
             unit["assignment"] = unit["_assignment"]
@@ -179,12 +179,15 @@ class Client:
         if code == 100:
             unit["state"] = "UPLOAD"
         elif code != 102 and not self.quitting:
-            self._close(unit, "dumped")
+            self._close(unit, "dumped", now)
 
-    def _close(self, unit, result):
+    def _close(self, unit, result, now):
         self.note(f"{result} {unit['gpus'][0]}")
         self.db["units"].remove(unit)
-        self.db["wus"].append({key: unit[key] for key in unit if key[0] != "_"} | {"state": "DONE", "result": result})
+        self.db["wus"].append(
+            {key: unit[key] for key in unit if key[0] != "_"}
+            | {"state": "DONE", "result": result, "end_time": iso(now)}
+        )
         errors = self.errors.setdefault(unit["group"], {})
         if result == "credited":
             errors.update(lost_wus=0, failed="")

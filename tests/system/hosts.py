@@ -51,7 +51,9 @@ def build_template():
     subprocess.run([*pip, "wheel", "--no-deps", "--no-build-isolation", "-w", wheels, ROOT], check=True)
     (wheel,) = wheels.glob("*.whl")
     for_host = ["--python-version", "3.13", "--only-binary=:all:", "-c", ROOT / "requirements-dev.lock"]
-    subprocess.run([*pip, "download", *for_host, "-d", wheels, wheel, "hatchling", "openmm==8.6.1"], check=True)
+    subprocess.run(
+        [*pip, "download", *for_host, "-d", wheels, f"{wheel}[alerts]", "hatchling", "openmm==8.6.1"], check=True
+    )
     build_nvml(SHARE)
     testhost("rm", TEMPLATE)
     host = Host(TEMPLATE)

@@ -72,6 +72,13 @@ config_option = click.option(
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 output_option = click.option("--output", "-o", type=Path, metavar="FILE", help="Default: print it.")
+inventory_option = click.option(
+    "--inventory",
+    type=Path,
+    envvar="FAH_INVENTORY",
+    metavar="FILE",
+    help="Default: $FAH_INVENTORY, else fleet.yaml beside the config.",
+)
 dry_run_option = click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
 
 
@@ -84,6 +91,12 @@ def parsed(option: str, parser: Callable[..., T], *arguments: object) -> T:
         return parser(*arguments)
     except InputError as error:
         raise InputError(f"{option}: {error.cause}", error.cure) from None
+
+
+def at_most_one(options: dict[str, object]) -> None:
+    given = [name for name, value in options.items() if value not in (None, False)]
+    if len(given) > 1:
+        raise InputError(f"{given[0]} and {given[1]} do not go together", "Choose one.")
 
 
 def print_warnings(warnings: Iterable[str]) -> None:

@@ -12,6 +12,7 @@ import click
 from fah_lifecycle.cli.common import (
     NOT_STARTED,
     Command,
+    at_most_one,
     config_option,
     dry_run_option,
     json_option,
@@ -23,7 +24,7 @@ from fah_lifecycle.cli.common import (
 from fah_lifecycle.cli.logs import show_log
 from fah_lifecycle.cli.pull_bar import PullBar
 from fah_lifecycle.config import values
-from fah_lifecycle.control.commands import attend_edges, carry_out, refresh_prices, stand_in_for_daemon
+from fah_lifecycle.control.commands import attend_edges, carry_out, keeping_books, refresh_prices, stand_in_for_daemon
 from fah_lifecycle.control.reconcile import Reconciler
 from fah_lifecycle.control.source import ConfigSource
 from fah_lifecycle.errors import HostError, InputError
@@ -62,8 +63,8 @@ def start(
     dry_run: bool,
 ) -> None:
     """Lift any manual stop or hold, and fold if the window is open."""
-    _at_most_one({"--for": length, "--until": until, "--scheduled": scheduled})
-    _at_most_one({"--force": force, "--scheduled": scheduled})
+    at_most_one({"--for": length, "--until": until, "--scheduled": scheduled})
+    at_most_one({"--force": force, "--scheduled": scheduled})
     source = open_config(config_path)
     if scheduled:
         return _reconcile(source, fetch=True, linger=linger, as_json=as_json, dry_run=dry_run)
@@ -125,8 +126,8 @@ def stop(
     dry_run: bool,
 ) -> None:
     """Stop cleanly, until the next window opens."""
-    _at_most_one({"--for": length, "--until": until, "--hold": hold, "--scheduled": scheduled})
-    _at_most_one({"--finish": finish, "--scheduled": scheduled})
+    at_most_one({"--for": length, "--until": until, "--hold": hold, "--scheduled": scheduled})
+    at_most_one({"--finish": finish, "--scheduled": scheduled})
     source = open_config(config_path)
     if scheduled:
         return _reconcile(source, fetch=False, linger=linger, as_json=as_json, dry_run=dry_run)
@@ -162,12 +163,6 @@ def _drain(source: ConfigSource, drain: Drain, *, as_json: bool, dry_run: bool) 
         raise SystemExit(NOT_STARTED)
     if situation.running and not dry_run:
         raise HostError("not stopped: the drain was called off, by fah-start or by Fold in the client")
-
-
-def _at_most_one(options: dict[str, object]) -> None:
-    given = [name for name, value in options.items() if value not in (None, False)]
-    if len(given) > 1:
-        raise InputError(f"{given[0]} and {given[1]} do not go together", "Choose one.")
 
 
 def _end(source: ConfigSource, length: str | None, until: str | None) -> float | None:
@@ -213,12 +208,15 @@ def _run(
     for warning in source.warnings():
         log.warning("%s", warning)
     reconciler = Reconciler(source, read_only=dry_run)
-    with closing(PullBar()) as bar:
-        reconciler.on_pull = bar.update
-        situation = reconciler.peek(amend) if dry_run else carry_out(reconciler, amend)
-    if not dry_run:
-        situation = stand_in_for_daemon(reconciler, situation)
-        situation = then(reconciler, situation) if then else situation
+    if dry_run:
+        situation = reconciler.peek(amend)
+    else:
+        with keeping_books(reconciler, may_send=amend is None):
+            with closing(PullBar()) as bar:
+                reconciler.on_pull = bar.update
+                situation = carry_out(reconciler, amend)
+            situation = stand_in_for_daemon(reconciler, situation)
+            situation = then(reconciler, situation) if then else situation
     for warning in reconciler.store.warnings():
         log.warning("%s", warning)
     if as_json:

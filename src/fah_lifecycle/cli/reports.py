@@ -12,6 +12,7 @@ import click
 from fah_lifecycle.cli.common import (
     MAX_DAYS,
     Command,
+    at_most_one,
     config_option,
     json_option,
     open_config,
@@ -22,7 +23,6 @@ from fah_lifecycle.cli.common import (
 )
 from fah_lifecycle.config import values
 from fah_lifecycle.config.doubts import price_doubts, schedule_doubts
-from fah_lifecycle.errors import InputError
 from fah_lifecycle.report.ics import calendar
 from fah_lifecycle.report.plan import plan_lines, plan_report
 from fah_lifecycle.report.schedule import check_report, check_rows, price_line, price_report
@@ -66,8 +66,7 @@ def status(watch: bool, config_path: Path, as_json: bool) -> None:
 @json_option
 def plan(first: str, days: int, ics: bool, config_path: Path, as_json: bool) -> None:
     """Draw when the schedule folds. Holds and forced runs are not shown."""
-    if ics and as_json:
-        raise InputError("--ics and --json do not go together", "Choose one.")
+    at_most_one({"--ics": ics, "--json": as_json})
     source = open_config(config_path)
     zone = source.strict().schedule.zone
     span = local_days(parsed("--from", values.day, first, time.time(), zone), days, zone)

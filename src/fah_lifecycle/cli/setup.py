@@ -2,6 +2,7 @@
 
 import time
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import click
 
@@ -97,9 +98,18 @@ def uninstall(config_path: Path, as_json: bool, dry_run: bool) -> None:
 
 @click.command(cls=Command)
 @click.option("--length", default="25s", metavar="LENGTH", help="How long the day takes. Default: 25s.")
+@click.option("--serve", is_flag=True, help="Instead, serve the dashboard with five simulated hosts.")
+@click.option("--listen", metavar="HOST:PORT", help="With --serve. Default: 127.0.0.1:9739.")
 @config_option
-def demo(length: str, config_path: Path) -> None:
+def demo(length: str, serve: bool, listen: str | None, config_path: Path) -> None:
     """Watch a simulated day. It uses a config of its own, and touches nothing on this host."""
-    from fah_lifecycle.demo.day import run_day
+    if serve or listen:
+        from fah_lifecycle.cli.serve import run
+        from fah_lifecycle.demo.fleet import simulated_fleet
 
-    run_day(parsed("--length", values.duration, length), click.echo)
+        with TemporaryDirectory(prefix="fah-demo-") as directory:
+            run(simulated_fleet(Path(directory)), listen)
+    else:
+        from fah_lifecycle.demo.day import run_day
+
+        run_day(parsed("--length", values.duration, length), click.echo)

@@ -102,6 +102,19 @@ class Node:
         """A list of one item may be written as that item."""
         return [item for item in (self.value if isinstance(self.value, list) else [self]) if item]
 
+    def words(self) -> "list[Node]":
+        """The parts between its commas."""
+        return [Node(self.source, self.line, self.key, word.strip()) for word in self.text().split(",") if word.strip()]
+
+    def argv(self) -> tuple[str, ...]:
+        words = self.value if isinstance(self.value, list) else [self]
+        argv = tuple(word.value if isinstance(word.value, str) else word.text() for word in words)
+        if not argv[0] or any("\0" in word for word in argv):
+            raise self.error("not a command", "Write it like [program, --option, value].")
+        if len(argv) == 1 and " " in argv[0] and not os.path.lexists(argv[0]):
+            raise self.error("no shell splits this into words", "Write a list, like [program, --option, value].")
+        return argv
+
     def entries(self) -> "dict[str, Node]":
         if isinstance(self.value, dict):
             return self.value
@@ -178,7 +191,7 @@ def decode(raw: bytes) -> str:
         return raw.decode("cp1252", "replace")
 
 
-def parse(text: str, source: str) -> Node:
+def parse(text: str, source: str, max_nodes: int = MAX_NODES) -> Node:
     # Text pasted from a web page brings no-break spaces, which YAML does not take for spaces.
     text = re.sub(r"\r\n?", "\n", text).replace("\u00a0", " ").replace("\u200b", "").replace("\ufeff", "")
     text = re.sub(r"(?m)^[ \t]+(?=#|$)", "", text).rstrip("\x1a")
@@ -186,7 +199,7 @@ def parse(text: str, source: str) -> Node:
     if not re.search(r"(?m)^ ", text):  # tabs alone are unambiguous, unlike tabs among spaces
         text = re.sub(r"(?m)^\t+", lambda tabs: "  " * len(tabs[0]), text)
     try:
-        return _Builder(yaml.parse(text, _LOADER), source).document()
+        return _Builder(yaml.parse(text, _LOADER), source, max_nodes).document()
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(error, text, source) from None
     except (yaml.YAMLError, UnicodeError):
@@ -208,7 +221,8 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str, source: str) -> Config
 class _Builder:
     """Builds from the parser's events, so that the limits apply before any work is spent on a bomb."""
 
-    def __init__(self, events: Iterator[yaml.Event], source: str) -> None:
+    def __init__(self, events: Iterator[yaml.Event], source: str, max_nodes: int) -> None:
+        self._max_nodes = max_nodes
         self._events = events
         self._source = source
         self._anchors: dict[str, tuple[Node, int]] = {}
@@ -242,8 +256,8 @@ class _Builder:
             node.value = [self._node(child, key, depth + 1) for child in self._children()]
         else:
             node.value = self._mapping(key, depth)
-        if self._count > MAX_NODES:
-            cause = f"the file holds over {MAX_NODES:,} values once its aliases are expanded"
+        if self._count > self._max_nodes:
+            cause = f"the file holds over {self._max_nodes:,} values once its aliases are expanded"
             raise ConfigError(self._source, node.line, cause, "Check that this is the file you meant.")
         if isinstance(event, yaml.NodeEvent) and event.anchor:
             self._anchors[event.anchor] = (node, self._count - before)

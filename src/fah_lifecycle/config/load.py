@@ -3,15 +3,17 @@
 import re
 from pathlib import Path
 
-from fah_lifecycle.config import condor, document, schedule, values, watchdog
+from fah_lifecycle.config import condor, document, schedule, values, watchdog, watching
 from fah_lifecycle.config.document import Node
 from fah_lifecycle.config.model import (
     DEFAULT_CLIENT_URL,
     DEFAULT_STATE_DIR,
+    Alerts,
     CommandSpec,
     ComposeSpec,
     Config,
     GiveWay,
+    Serve,
     UnitSpec,
     WorkloadSpec,
 )
@@ -25,6 +27,9 @@ SECTIONS = {
     "give_way": GiveWay.__struct_fields__,
     "watchdog": watchdog.KEYS,
     "condor": condor.KEYS,
+    "energy": ("base_load",),
+    "alerts": Alerts.__struct_fields__,
+    "serve": watching.SERVE_KEYS,
 }
 TOP = ("timezone", "location", "tariff", *SECTIONS, "state_dir")
 _HOMES = {
@@ -54,8 +59,21 @@ def parse_config(text: str, path: Path, now: float, inputs: Inputs | None = None
         give_way=_give_way(top["give_way"].fields(*SECTIONS["give_way"], elsewhere=_HOMES)),
         watchdog=watchdog.read_watchdog(top["watchdog"].fields(*watchdog.KEYS, elsewhere=_HOMES)),
         condor=condor.read_condor(top["condor"].fields(*condor.KEYS, elsewhere=_HOMES), base),
-        state_dir=top["state_dir"].path(base) if top["state_dir"] else DEFAULT_STATE_DIR,
+        base_load=top["energy"].fields("base_load", elsewhere=_HOMES)["base_load"].parse_or(watching.base_load, 0.0),
+        alerts=watching.read_alerts(top["alerts"].fields(*SECTIONS["alerts"], elsewhere=_HOMES), base),
+        serve=watching.read_serve(top["serve"], base),
+        state_dir=_state_dir(top, base),
     )
+
+
+def parse_serve(text: str, path: Path) -> tuple[Serve, str]:
+    """That section and state_dir alone. The server is not privileged to read the files that the rest may name."""
+    top, base = document.parse(text, str(path)).fields(*TOP, elsewhere=_HOMES), path.absolute().parent
+    return watching.read_serve(top["serve"], base), _state_dir(top, base)
+
+
+def _state_dir(top: dict[str, Node], base: Path) -> str:
+    return top["state_dir"].path(base) if top["state_dir"] else DEFAULT_STATE_DIR
 
 
 def _is_on(node: Node, on: str, *off: str) -> bool:
@@ -97,7 +115,7 @@ def _workload(section: Node, base: Path) -> WorkloadSpec:
     if keys["unit"]:
         return UnitSpec(_unit_name(keys["unit"]))
     if keys["command"]:
-        return CommandSpec(_argv(keys["command"]), str(base))
+        return CommandSpec(keys["command"].argv(), str(base))
     default = ComposeSpec()
     docker_host = keys["docker_host"].parse_or(str.strip, default.docker_host)
     if not re.fullmatch(r"(unix://)?/[^\0\n]+", docker_host):
@@ -115,13 +133,3 @@ def _unit_name(node: Node) -> str:
     if not re.fullmatch(r"[\w:.@\\-]{1,200}", name, re.ASCII):
         raise node.error("not the name of a service", "Write it like fah-client.service.")
     return f"{name}.service"
-
-
-def _argv(node: Node) -> tuple[str, ...]:
-    words = node.value if isinstance(node.value, list) else [node]
-    argv = tuple(word.value if isinstance(word.value, str) else word.text() for word in words)
-    if not argv[0] or any("\0" in word for word in argv):
-        raise node.error("not a command", "Write it like [fah-client, --log, client.log].")
-    if len(argv) == 1 and " " in argv[0] and not Path(argv[0]).exists():
-        raise node.error("no shell splits this into words", "Write a list, like [fah-client, --cpus, 4].")
-    return argv

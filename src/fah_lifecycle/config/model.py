@@ -1,6 +1,7 @@
 """The config, once it is read."""
 
-from typing import Literal
+from pathlib import Path
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
@@ -100,6 +101,35 @@ class Condor(Struct, frozen=True):
     config: str | None = None
 
 
+FaultKind = Literal["hold", "recovery", "lost_gpu", "lost_unit", "dear", "idle"]
+
+
+class Alerts(Struct, frozen=True):
+    urls: tuple[str, ...] = ()
+    urls_file: str | None = None
+    command: tuple[str, ...] = ()
+    patience: float = 300
+    mute: tuple[FaultKind, ...] = ()
+
+
+class Address(NamedTuple):
+    host: str
+    port: int
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+DEFAULT_LISTEN = Address("127.0.0.1", 9739)
+
+
+class Serve(Struct, frozen=True):
+    enabled: bool = False  # as a unit
+    listen: Address = DEFAULT_LISTEN
+    token: str | None = None
+    token_file: str | None = None
+
+
 class Config(Struct, frozen=True):
     schedule: Schedule
     feed: Feed | None = None
@@ -112,5 +142,12 @@ class Config(Struct, frozen=True):
     give_way: GiveWay = GiveWay()
     watchdog: Watchdog = Watchdog()
     condor: Condor = Condor()
+    base_load: float = 0  # watts
+    alerts: Alerts = Alerts()
+    serve: Serve = Serve()
     state_dir: str = DEFAULT_STATE_DIR
     usable: bool = True  # False on the placeholder that lets a stop go ahead with no config at all
+
+
+def default_inventory(config_path: Path) -> Path:
+    return config_path.absolute().parent / "fleet.yaml"

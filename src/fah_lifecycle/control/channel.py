@@ -1,4 +1,4 @@
-"""The daemon's Unix sockets: for `fah status`, which then need not load the Docker SDK, and for HTCondor's hook."""
+"""The daemon's Unix sockets: for `fah status`, which then needs no Docker SDK, HTCondor's hook and `fah serve`."""
 
 import os
 import socket
@@ -7,7 +7,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 STATUS = "daemon.sock"
-HOOK = "hook.sock"  # for any user, and so it takes no input
+# These two are for any user, and so take no input.
+HOOK = "hook.sock"
+PUBLIC = "public.sock"
 _ANSWER_SECONDS = 3
 _MAX_QUESTION_BYTES = 8192
 
@@ -31,10 +33,10 @@ def exchange(state_dir: Path, question: bytes, name: str = STATUS) -> bytes:
             return stream.read()
 
 
-def ask(state_dir: Path, question: bytes) -> bytes:
+def ask(state_dir: Path, question: bytes, name: str = STATUS) -> bytes:
     """Empty if no daemon answers."""
     with suppress(OSError):
-        return exchange(state_dir, question)
+        return exchange(state_dir, question, name)
     return b""
 
 
@@ -43,7 +45,7 @@ def listen(state_dir: Path, name: str = STATUS) -> socket.socket:
     (state_dir / name).unlink(missing_ok=True)
     with _address(state_dir, name) as address:
         server.bind(address)
-    (state_dir / name).chmod(0o666 if name == HOOK else 0o660)
+    (state_dir / name).chmod(0o660 if name == STATUS else 0o666)
     server.listen()
     return server
 

@@ -3,9 +3,12 @@
 import math
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from fah_lifecycle.control import rivals
+from fah_lifecycle.control.clerk import Clerk
 from fah_lifecycle.control.oneshots import reset_oneshots
 from fah_lifecycle.control.reconcile import Reconciler
 from fah_lifecycle.errors import HostError
@@ -20,6 +23,7 @@ if TYPE_CHECKING:
     from fah_lifecycle.control.startd import StartdKeeper
 
 _RESET_SECONDS = 10
+_CLOSE_SECONDS = 3
 _VISIT_SECONDS = 30
 _EAGER_SECONDS = 2  # while a client is starting, or a drain is on
 _RIVAL_SECONDS = 3
@@ -41,6 +45,10 @@ class Chore:
         if occasion != self._occasion:
             self._occasion, self._due_at = occasion, 0
 
+    def after(self, job: Callable[[], None]) -> Future[None]:
+        """Once, when the job in hand is done."""
+        return self._worker.submit(job)
+
     def tick(self, at: float, job: Callable[[], float], retry_seconds: float) -> None:
         """`job` returns the seconds until it is due again. Any error but a HostError is a bug, and is raised."""
         if self._future and self._future.done():
@@ -56,25 +64,30 @@ class Chore:
 
 
 class Chores:
-    def __init__(self, wake: Callable[[], None]) -> None:
+    """For one state_dir."""
+
+    def __init__(self, reconciler: Reconciler, wake: Callable[[], None]) -> None:
         self.units, self.client, self.rivals, self.prices = Chore(), Chore(), Chore(), Chore()
-        self.startd, self.adverts = Chore(), Chore()
-        self._keepers: dict[Reconciler, StartdKeeper] = {}
+        self.startd, self.adverts, self.books, self.alerts = Chore(), Chore(), Chore(), Chore()
+        self.clerk = Clerk(reconciler)
+        self._reconciler = reconciler
         self._wake = wake
         self._nvml = Nvml()
         self._nvml_is_open = False
 
-    def tick(self, reconciler: Reconciler, situation: Situation | None, gpus: GpuReading, at: float) -> None:
+    def tick(self, situation: Situation | None, gpus: GpuReading | None, at: float) -> None:
         """`gpus` is the watchdog's reading, which it takes only while the workload runs."""
+        reconciler = self._reconciler
+        self._keep_books(situation, gpus, at)
         self.units.tick(at, lambda: _reset(reconciler), _RESET_SECONDS)
         self.prices.hurry_if_new(feed := reconciler.source.current().feed)
         if feed:
             self.prices.tick(at, lambda: min(reconciler.source.fetch_prices(), _PRICE_SECONDS), _PRICE_SECONDS)
         if not situation:
             return
-        self._beside_condor(reconciler, situation, at)
+        self._beside_condor(situation, at)
         if rivals.is_watching(situation) or self._nvml_is_open:
-            self.rivals.tick(at, lambda: self._look_around(reconciler, situation, gpus), _RIVAL_SECONDS)
+            self.rivals.tick(at, lambda: self._look_around(situation, gpus or GpuReading()), _RIVAL_SECONDS)
         if not situation.running or not situation.config.client_url:
             self.client.fault = ""
             return
@@ -83,52 +96,70 @@ class Chores:
         self.client.hurry_if_new(occasion)
         is_starting = reconciler.clock() - sighting.started_at < CLIENT_START_SECONDS
         pause = _EAGER_SECONDS if is_starting or memory.drain or memory.swap else _VISIT_SECONDS
-        self.client.tick(at, lambda: self._visit(reconciler, pause), pause)
+        self.client.tick(at, lambda: self._visit(pause), pause)
         if is_starting:
             self.client.fault = ""
 
-    def keeper(self, reconciler: Reconciler) -> "StartdKeeper":
+    def close(self) -> None:
+        """Books the last minute."""
+        with suppress(HostError, TimeoutError):
+            self.books.after(lambda: self.clerk.book(self._reconciler.peek())).result(_CLOSE_SECONDS)
+
+    @cached_property
+    def keeper(self) -> "StartdKeeper":
         from fah_lifecycle.control.startd import StartdKeeper
 
-        if reconciler not in self._keepers:
-            self._keepers = {reconciler: StartdKeeper(reconciler, self._wake)}
-        return self._keepers[reconciler]
+        return StartdKeeper(self._reconciler, self._wake)
 
-    def _beside_condor(self, reconciler: Reconciler, situation: Situation, at: float) -> None:
+    def _keep_books(self, situation: Situation | None, gpus: GpuReading | None, at: float) -> None:
+        """Also while a reconcile fails or hangs, which is when an alert matters most."""
+        self.clerk.meter(gpus)
+        if situation:
+            lost = [gpu.index for gpu in gpus.gpus if gpu.lost] if gpus else []
+            self.books.hurry_if_new((situation.memory.events, situation.decision.cause, situation.config, lost))
+        self.books.tick(at, self.clerk.round, _VISIT_SECONDS)
+        if self.clerk.alerter.standing.letters:
+            self.alerts.tick(at, self.clerk.alerter.dispatch, _VISIT_SECONDS)
+
+    def _beside_condor(self, situation: Situation, at: float) -> None:
         settings, decision = situation.config.condor, situation.decision
 
         def keep_startd() -> float:
-            self.keeper(reconciler).round(situation)
+            self.keeper.round(situation)
             switch = situation.memory.switch
             matters = situation.running or decision.run or decision.cause in ("production", "startd")
             return _STARTD_SECONDS if matters or (switch and switch.tries) else _IDLE_STARTD_SECONDS
 
         def advertise() -> float:
-            self.keeper(reconciler).advertise(situation)
+            self.keeper.advertise(situation)
             return _EAGER_SECONDS
 
         if settings.mode or situation.memory.switch:
-            occasion = (situation.running, decision.cause, situation.config.schedule.state_at(reconciler.clock())[0])
+            occasion = (
+                situation.running,
+                decision.cause,
+                situation.config.schedule.state_at(self._reconciler.clock())[0],
+            )
             self.startd.hurry_if_new(occasion)
             self.startd.tick(at, keep_startd, _IDLE_STARTD_SECONDS)
         if settings.advertise:
             self.adverts.tick(at, advertise, _VISIT_SECONDS)
 
-    def _visit(self, reconciler: Reconciler, pause: float) -> float:
+    def _visit(self, pause: float) -> float:
         from fah_lifecycle.control.tender import visit  # a host with no client never loads the WebSocket library
 
-        look_at = visit(reconciler).look_at
+        look_at = visit(self._reconciler).look_at
         self._wake()
-        return pause if look_at is None else min(pause, max(look_at - reconciler.clock(), 1))
+        return pause if look_at is None else min(pause, max(look_at - self._reconciler.clock(), 1))
 
-    def _look_around(self, reconciler: Reconciler, situation: Situation, gpus: GpuReading) -> float:
+    def _look_around(self, situation: Situation, gpus: GpuReading) -> float:
         is_watching = rivals.is_watching(situation)
         self._nvml_is_open = is_watching and not situation.running and situation.config.give_way.gpu
         if not self._nvml_is_open:
             self._nvml.close()
         read_gpus = self._nvml.read if self._nvml_is_open else lambda: gpus
         if is_watching and (why := rivals.spot_rival(situation, read_gpus)):
-            reconciler.look(lambda memory, now: give_way(memory, situation.config.give_way, why, now))
+            self._reconciler.look(lambda memory, now: give_way(memory, situation.config.give_way, why, now))
             self._wake()
         return min(_RIVAL_SECONDS, situation.config.give_way.quiet / 2)
 

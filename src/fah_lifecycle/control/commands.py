@@ -2,6 +2,8 @@
 
 import logging
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Literal
 
 from msgspec.structs import replace
@@ -88,6 +90,18 @@ def _tend_once(reconciler: Reconciler, situation: Situation) -> Situation:
     except HostError as error:
         log.info("going on without the client: %s", error)
     return reconciler.converge()
+
+
+@contextmanager
+def keeping_books(reconciler: Reconciler, *, may_send: bool) -> Iterator[None]:
+    """Afterwards, also after a failure, unless the daemon is there to do it."""
+    try:
+        yield
+    finally:
+        if not reconciler.store.has_daemon() and reconciler.source.current().usable:
+            from fah_lifecycle.control.clerk import keep_books_once
+
+            keep_books_once(reconciler, may_send=may_send)
 
 
 def refresh_prices(reconciler: Reconciler, situation: Situation) -> Situation:

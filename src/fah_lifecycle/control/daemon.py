@@ -2,6 +2,7 @@
 
 import fcntl
 import logging
+import math
 import os
 import select
 import socket
@@ -9,12 +10,13 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 
 import msgspec
 
 from fah_lifecycle.config.doubts import price_doubts
-from fah_lifecycle.control import channel
+from fah_lifecycle.control import channel, snapshots
 from fah_lifecycle.control.chores import Chores
 from fah_lifecycle.control.guard import Guard
 from fah_lifecycle.control.reconcile import Reconciler
@@ -28,7 +30,7 @@ from fah_lifecycle.host.deadline import Worker, in_background
 from fah_lifecycle.host.notify import Notifier
 from fah_lifecycle.policy.situation import Situation
 from fah_lifecycle.report.describe import headline, intention
-from fah_lifecycle.report.status import DaemonStatus
+from fah_lifecycle.report.status import DaemonStatus, Status
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +47,7 @@ class Daemon:
         self._clock = clock
         self._dry_run = dry_run
         self._guard = Guard(self.wake, observe_only=dry_run)
-        self._chores = Chores(self.wake)
+        self._published = (-math.inf, b"")
         self._reconcile_worker = Worker()
         self._notifier = Notifier()
         self._wake_reader, self._wake_writer = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
@@ -75,10 +77,12 @@ class Daemon:
         while not self._quitting:
             state_dir = self._source.usable().state_dir
             reconciler = Reconciler(self._source, self._clock, read_only=self._dry_run, polling=True)
+            self._chores = Chores(reconciler, self.wake)
             with ExitStack() as stack:
                 stack.callback(self._guard.rest)
                 if not self._dry_run:
                     self._settle_in(stack, reconciler)
+                    stack.callback(self._chores.close)
                 self._notifier.send("READY=1")
                 while not self._quitting and self._source.current().state_dir == state_dir:
                     if select.select([self._wake_reader], [], [], self._tick(reconciler))[0]:
@@ -89,33 +93,52 @@ class Daemon:
 
     def _settle_in(self, stack: ExitStack, reconciler: Reconciler) -> None:
         state_dir = reconciler.store.directory
+        answers: dict[str, Callable[[bytes], bytes]] = {
+            channel.STATUS: lambda question: self._answer(reconciler, question),
+            channel.HOOK: lambda _: self._answer_hook(),
+            channel.PUBLIC: lambda _: self._publish(reconciler),
+        }
         try:
             files.make_state_dir(state_dir)
             lock = files.open_shared(state_dir / DAEMON_LOCK, 0o664)
             stack.callback(os.close, lock)
             _lock_out_others(lock, state_dir)
-            server, for_hook = channel.listen(state_dir), channel.listen(state_dir, channel.HOOK)
+            servers = {channel.listen(state_dir, name): answer for name, answer in answers.items()}
         except PermissionError:
             raise HostError(f"no permission to write to {state_dir}", "Use sudo, or set state_dir.") from None
         except OSError as error:  # a full disk must not keep the schedule from being kept
             log.warning("cannot write to %s (%s), so `fah status` will not find the daemon", state_dir, error.strerror)
             return
-        stack.callback(server.shutdown, socket.SHUT_RDWR)
-        in_background(lambda: channel.serve(server, lambda question: self._answer(reconciler, question)))
-        stack.callback(for_hook.shutdown, socket.SHUT_RDWR)
-        in_background(lambda: channel.serve(for_hook, lambda _: self._answer_hook(reconciler)))
+        for server, answer in servers.items():
+            stack.callback(server.shutdown, socket.SHUT_RDWR)
+            in_background(partial(channel.serve, server, answer))
 
-    def _answer_hook(self, reconciler: Reconciler) -> bytes:
+    def _answer_hook(self) -> bytes:
         is_sharing = self._source.current().condor.mode
-        return b"wait" if is_sharing and not self._chores.keeper(reconciler).may_job_start() else b"go"
+        return b"wait" if is_sharing and not self._chores.keeper.may_job_start() else b"go"
 
     def _answer(self, reconciler: Reconciler, question: bytes) -> bytes:
         if question != status_question(self._source):
             return b""
-        me = DaemonStatus(os.getpid(), round(time.monotonic() - self._ticked, 1))
-        return msgspec.json.encode(
-            survey(reconciler, reconciler.peek(), me, self._guard.details.gpus.gpus, self._guard.warnings)
-        )
+        return msgspec.json.encode(self._status(reconciler, reconciler.peek()))
+
+    def _publish(self, reconciler: Reconciler) -> bytes:
+        """Any user may ask, so however often they do, we look at most once a tick."""
+        if time.monotonic() - self._published[0] > TICK_SECONDS:
+            situation = reconciler.peek()
+            snapshot = snapshots.take(self._chores.clerk, situation, self._status(reconciler, situation))
+            self._published = (time.monotonic(), msgspec.json.encode(snapshot))
+        return self._published[1]
+
+    def _status(self, reconciler: Reconciler, situation: Situation) -> Status:
+        me, clerk = DaemonStatus(os.getpid(), round(time.monotonic() - self._ticked, 1)), self._chores.clerk
+        warnings = [
+            *self._guard.warnings,
+            self._chores.books.fault,
+            *clerk.alerter.warnings(),
+            *clerk.ledger.warnings(),
+        ]
+        return survey(reconciler, situation, me, self._guard.details.gpus.gpus, warnings)
 
     def _tick(self, reconciler: Reconciler) -> float:
         """Returns how long to sleep."""
@@ -143,10 +166,9 @@ class Daemon:
                 self._reconciling.add_done_callback(lambda _: self.wake())
                 reconciler.due_by = max(reconciler.due_by, tick + POLL_SECONDS)
         if not self._dry_run:
-            self._chores.tick(reconciler, self.latest, self._guard.details.gpus, tick)
-            self._say("units", logging.WARNING, self._chores.units.fault)
-            self._say("client", logging.WARNING, self._chores.client.fault)
-            self._say("adverts", logging.WARNING, self._chores.adverts.fault)
+            self._chores.tick(self.latest, self._guard.gpus, tick)
+            for name in ("units", "client", "adverts", "books", "alerts"):
+                self._say(name, logging.WARNING, getattr(self._chores, name).fault)
         # A worker that has outlasted all its deadlines is wedged; silence has systemd restart us.
         if tick >= self._ping_at and (not self._reconciling or tick < reconciler.due_by):
             self._ping_at = tick + self._notifier.ping_seconds

@@ -6,13 +6,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from fah_lifecycle.config.doubts import feed_doubts, limit_doubts, price_doubts, schedule_doubts
-from fah_lifecycle.config.model import CommandSpec, ComposeSpec, Condor
+from fah_lifecycle.config.model import Alerts, CommandSpec, ComposeSpec, Condor
 from fah_lifecycle.control.reconcile import Reconciler
 from fah_lifecycle.control.source import ConfigSource
 from fah_lifecycle.control.survey import keeper_faults
 from fah_lifecycle.errors import FahError, HostError
 from fah_lifecycle.host import clock, nvml, procs
 from fah_lifecycle.host.compose_file import ComposeFile
+from fah_lifecycle.host.couriers import couriers, lack_of_apprise
 from fah_lifecycle.policy.compose_advice import Finding, review_running, review_service
 from fah_lifecycle.policy.sample import GpuReading
 from fah_lifecycle.policy.situation import Situation
@@ -46,6 +47,7 @@ def examine(source: ConfigSource) -> Iterator[Finding]:
     yield from (_split("state", warning) for warning in reconciler.store.warnings())
     if situation.decision.cause in ("hold", "safety", "retry"):
         yield Finding("state", "warning", situation.decision.reason, "Mend the cause, then run fah-start.")
+    yield from _alerts(config.alerts)
     yield _clock()
 
 
@@ -119,6 +121,18 @@ def _keepers(reconciler: Reconciler, situation: Situation) -> Iterator[Finding]:
     yield from (_problem("units", fault) for fault in faults)
     if not faults:
         yield Finding("units", "ok", "the schedule is being kept")
+
+
+def _alerts(settings: Alerts) -> Iterator[Finding]:
+    try:
+        targets = couriers(settings)
+        if any(target.url for target in targets) and (missing := lack_of_apprise()):
+            raise missing
+    except FahError as error:
+        yield _problem("alerts", error)
+        return
+    if targets:
+        yield Finding("alerts", "ok", f"alerts go to {len(targets)} target(s), which `fah test-alert` tries")
 
 
 def _clock() -> Finding:

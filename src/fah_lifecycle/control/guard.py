@@ -24,12 +24,6 @@ from fah_lifecycle.policy.situation import Situation
 log = logging.getLogger(__name__)
 
 _EXIT_SECONDS = 30  # for a signalled core; a healthy one takes about one
-_DOING = {
-    "signal": "interrupt that core",
-    "restart": "restart the workload",
-    "recreate": "recreate the container",
-    "pause": "stop the workload for safety",
-}
 
 
 class Guard:
@@ -80,6 +74,11 @@ class Guard:
         self._warn([remedy for remedy in remedies if only_observing or remedy.action == "warn"])
         return None if only_observing else next((remedy for remedy in remedies if remedy.action != "warn"), None)
 
+    @property
+    def gpus(self) -> GpuReading | None:
+        """None until the first reading of a run."""
+        return self.details.gpus if self.details.gpus.taken_at else None
+
     def next_verdict_at(self, after: float) -> float | None:
         return self._watch.next_verdict_at(after) if self._watch else None
 
@@ -116,7 +115,7 @@ class Guard:
         texts = {
             (remedy.action, remedy.breach.kind, remedy.breach.subject): remedy.text
             if remedy.action == "warn"
-            else f"{remedy.text}; would {_DOING[remedy.action]}, but only observing"
+            else f"{remedy.text}; would {recovery.DOING[remedy.action]}, but only observing"
             for remedy in remedies
         }
         for key in texts.keys() - self._warned:
@@ -141,7 +140,7 @@ class Guard:
         def carry_out() -> Situation:
             situation = reconciler.look(amend)
             if still_applies:
-                doing = "hold: the restart budget is spent" if situation.memory.hold else _DOING[remedy.action]
+                doing = "hold: the restart budget is spent" if situation.memory.hold else recovery.DOING[remedy.action]
                 log.warning("%s; going to %s", remedy.text, doing)
                 if remedy.action == "signal" and breach.process and situation.step == "none":
                     core_files.interrupt(breach.process)

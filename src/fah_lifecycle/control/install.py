@@ -19,7 +19,7 @@ from fah_lifecycle.control.placement import (
     fingerprint_at,
 )
 from fah_lifecycle.control.reconcile import Reconciler
-from fah_lifecycle.control.unit_files import POLKIT_RULE, UNIT_DIR
+from fah_lifecycle.control.unit_files import POLKIT_RULE, SERVER, UNIT_DIR
 from fah_lifecycle.errors import HostError
 from fah_lifecycle.host import files
 from fah_lifecycle.host.systemd import Systemd, has_systemd
@@ -87,7 +87,16 @@ def install_changes(reconciler: Reconciler) -> Iterator[Change]:
     for drop_in in sorted(UNIT_DIR.glob("fah-*.d/*.conf")):
         if drop_in.parent.with_suffix("") in changed:
             log.warning("%s still applies to the new unit. Check that you want it to.", drop_in)
+    if not config.serve.enabled and str(UNIT_DIR / SERVER) in manifest.placed:
+        yield Change(f"stop and remove {SERVER}", partial(_retire_server, systemd, manifest))
+        manifest.reload_due = True
     yield from _activate(reconciler, manifest, {path.name for path in changed if path.parent == UNIT_DIR})
+
+
+def _retire_server(systemd: Systemd, manifest: Manifest) -> None:
+    _stop(systemd, SERVER)
+    systemd.disable([SERVER])
+    manifest.remove(UNIT_DIR / SERVER)
 
 
 def _set_up(state_dir: Path) -> None:
@@ -100,25 +109,30 @@ def _is_enabled(systemd: Systemd, name: str) -> bool:
 
 
 def _activate(reconciler: Reconciler, manifest: Manifest, changed: set[str]) -> Iterator[Change]:
-    systemd = reconciler.observer.systemd
-    if disabled := [name for name in ENABLED if not _is_enabled(systemd, name)]:
+    systemd, config = reconciler.observer.systemd, reconciler.source.current()
+    server = (SERVER,) if config.serve.enabled else ()
+    given = unit_files.served_files(config, reconciler.source.path).values()
+    served = str([files.stamp(path) for path in given]) if server else ""
+    if disabled := [name for name in ENABLED + server if not _is_enabled(systemd, name)]:
         yield Change(f"enable {', '.join(disabled)}", partial(systemd.enable, disabled))
     if manifest.reload_due:
         yield Change("reload systemd", partial(_reload, reconciler, manifest))
-    states = {unit.name: unit for unit in systemd.states(STARTED + oneshots.SERVICES)} if has_systemd() else {}
+    states = {unit.name: unit for unit in systemd.states(STARTED + server + oneshots.SERVICES)} if has_systemd() else {}
     # Only now, when the ExecStop= of a unit that we replaced is forgotten and cannot take the container down.
     for name in oneshots.SERVICES:
         if name in states and (oneshots.is_stuck(states[name]) or states[name].active == "failed"):
             yield Change(f"reset {name}", partial(_stop, systemd, name))
-    for name in STARTED:
+    outdated = changed | ({DAEMON, SERVER} if manifest.code != _build() else set())
+    outdated |= {SERVER} if manifest.served != served else set()
+    for name in STARTED + server:
         if name not in states or states[name].active != "active":
             yield Change(f"start {name}", partial(_start, systemd, name))
-        elif name == DAEMON and (name in changed or manifest.code != _build()):
+        elif name in (DAEMON, SERVER) and name in outdated:
             yield Change(f"restart {name}", partial(_start, systemd, name))
         elif name == DAEMON and changed:
             yield Change(f"reload {name}", partial(systemd.ask, "Reload", name))
-    if manifest.code != _build():
-        manifest.code = _build()
+    if (manifest.code, manifest.served) != (_build(), served):
+        manifest.code, manifest.served = _build(), served
         yield Change(f"record all this in {MANIFEST}", manifest.save)
 
 
@@ -176,7 +190,7 @@ def _remove_units() -> Iterator[Change]:
     for name in units:
         if systemd.state(name).active != "inactive":
             yield Change(f"stop {name}", partial(_stop, systemd, name))
-    if enabled := [name for name in units if name in ENABLED]:
+    if enabled := [name for name in units if name in (*ENABLED, SERVER)]:
         yield Change(f"disable {', '.join(enabled)}", partial(systemd.disable, enabled))
     for path in paths:
         restored = " and put the old one back" if str(path) in manifest.replaced else ""

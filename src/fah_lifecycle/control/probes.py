@@ -3,6 +3,8 @@
 import time
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from fah_lifecycle.errors import HostError
 from fah_lifecycle.host import cores as core_files
 from fah_lifecycle.host.nvml import Nvml
@@ -43,7 +45,7 @@ class Probes:
 
     def read_gpus(self) -> tuple[GpuReading, bool]:
         """And whether the workload is cut off from cards that the host can see."""
-        reading = self._nvml.read()
+        reading = replace(self._nvml.read(), taken_at=time.monotonic())
         if not reading.gpus or not reading.is_sound:
             self._cut_off = False
         elif self._cut_off or time.monotonic() >= self._access_at:

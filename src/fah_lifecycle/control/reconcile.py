@@ -22,8 +22,9 @@ from fah_lifecycle.control.store import Store
 from fah_lifecycle.errors import DriverMismatch, HostError, NotSetUp
 from fah_lifecycle.host import nvml, procs
 from fah_lifecycle.policy import budget
+from fah_lifecycle.policy.chronicle import chronicle
 from fah_lifecycle.policy.learn import LAUNCH_SECONDS
-from fah_lifecycle.policy.memory import Lease, Memory, Pause, noted
+from fah_lifecycle.policy.memory import Event, Lease, Memory, Pause, logged, noted
 from fah_lifecycle.policy.rivals import give_way
 from fah_lifecycle.policy.situation import Amendment, Situation, assess
 from fah_lifecycle.words import iso, length
@@ -38,6 +39,10 @@ _MAX_ACTIONS = 50
 def new_lease(seconds: float) -> Lease:
     me = procs.process(os.getpid())
     return Lease(os.getpid(), me.started if me else 0, time.monotonic() + seconds)
+
+
+def _why_stop(situation: Situation) -> str:
+    return "it is to start afresh" if situation.decision.run else situation.decision.reason
 
 
 class Reconciler:
@@ -73,7 +78,8 @@ class Reconciler:
         while True:
             before = self.store.load()
             situation = self._assess(before, amend)
-            if self.store.commit(before, claim(situation) if claim else situation.memory):
+            after = chronicle(before, claim(situation) if claim else situation.memory, situation)
+            if self.store.commit(before, after):
                 if (ending := situation.observation.ending) and ending.kind == "crashed":
                     log.warning("%s", ending.detail)
                 return situation
@@ -111,7 +117,9 @@ class Reconciler:
             memory = replace(memory, starting=self._lease(seconds), launched_at=None)
         elif situation.step == "stop" and memory.seen:
             lease = self._lease(observation.sighting.grace_seconds)
-            memory = replace(memory, stopping=lease, seen=replace(memory.seen, stop_asked=True))
+            memory = replace(
+                memory, stopping=lease, seen=replace(memory.seen, stop_asked=True, stop_why=_why_stop(situation))
+            )
         return memory
 
     def _lease(self, seconds: float) -> Lease:
@@ -149,7 +157,7 @@ class Reconciler:
             if not is_wanted(now):
                 return now.memory
             memory = noted(now.memory, "start", "; ".join(warnings))
-            return replace(budget.count_start(memory, now.now), launched_at=now.now)
+            return replace(budget.count_start(memory, now.now), launched_at=now.now, launch_why=now.decision.reason)
 
         if rivals.is_watching(situation) and (why := rivals.spot_rival(situation, nvml.read_once)):
             self.store.update(
@@ -191,6 +199,8 @@ class Reconciler:
         now = self.clock()
 
         def record(memory: Memory) -> Memory:
+            if not isinstance(error, NotSetUp):  # which is tried again without end
+                memory = logged(memory, Event(now, "failed_start", str(error)))
             if isinstance(error, NotSetUp):
                 memory = replace(memory, retries=replace(memory.retries, lacks_set_up=True))
                 return budget.explain_start(memory, now, str(error))
@@ -202,9 +212,8 @@ class Reconciler:
         self.store.update(record)
 
     def _stop(self, situation: Situation) -> None:
-        sighting, decision = situation.observation.sighting, situation.decision
-        why = "it is to start afresh" if decision.run else decision.reason
-        log.info("stopping, with up to %s of grace: %s", length(sighting.grace_seconds), why)
+        sighting = situation.observation.sighting
+        log.info("stopping, with up to %s of grace: %s", length(sighting.grace_seconds), _why_stop(situation))
         with self._holding("stopping"):
             try:
                 killed = self.observer.workload(situation.observation.workload).stop(sighting)

@@ -23,14 +23,14 @@ def survey(
     situation: Situation,
     daemon: DaemonStatus | None = None,
     gpus: Sequence[Gpu] = (),
-    guard_warnings: Sequence[str] = (),
+    daemon_warnings: Sequence[str] = (),
 ) -> Status:
     """The last three are what only the daemon knows."""
     sighting, settings = situation.observation.sighting, situation.config.watchdog
     if not daemon and reconciler.store.has_daemon():
         daemon = DaemonStatus(pid=None, last_tick_seconds=None)
     faults = keeper_faults(reconciler, situation, has_daemon=daemon is not None)
-    warnings = [*guard_warnings, *reconciler.source.warnings(), *reconciler.store.warnings(), *map(str, faults)]
+    warnings = [*daemon_warnings, *reconciler.source.warnings(), *reconciler.store.warnings(), *map(str, faults)]
     cores = [
         describe_core(core, traits, limits_of(core.name, traits, settings, procs.host_size().threads), gpus)
         for core in (procs.cores(procs.family(sighting.pid, sighting.cgroup)) if sighting.running else [])

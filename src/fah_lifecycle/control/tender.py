@@ -62,7 +62,8 @@ def _round(reconciler: Reconciler) -> tuple[Visit, bool]:
         if situation.running and config.client_url and not is_anothers:
             session = stack.enter_context(open_client(config.client_url))
             is_new = config.finish_auto and not memory.lengths and not memory.errand
-            history = session.credited_units() if is_new else []
+            finished = session.finished_units() if is_new else None
+            history = [unit for unit in finished or () if unit.result == "credited"]
             plan = tend(situation, session.state, _core_logs(situation), history)
         return plan.memory
 

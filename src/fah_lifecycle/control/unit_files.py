@@ -1,15 +1,19 @@
 """The shipped units and polkit rule, filled in for one config."""
 
 import json
+import os
 import re
 from pathlib import Path
 
-from fah_lifecycle.config.model import DEFAULT_CONFIG, CommandSpec, ComposeSpec, Config, UnitSpec
+from fah_lifecycle.config.model import DEFAULT_CONFIG, CommandSpec, ComposeSpec, Config, UnitSpec, default_inventory
+from fah_lifecycle.errors import InputError
 from fah_lifecycle.host import clock, procs
 from fah_lifecycle.resources import shipped
 from fah_lifecycle.schedule.calendar import on_calendar
+from fah_lifecycle.words import quoted
 
 UNIT_DIR = Path("/etc/systemd/system")
+SERVER = "fah-serve.service"
 POLKIT_RULE = Path("/etc/polkit-1/rules.d/60-fah-lifecycle.rules")
 
 
@@ -29,6 +33,20 @@ def _set(text: str, key: str, *lines: str) -> str:
     return re.sub(rf"(?m)^{key}.*\n", lambda _: "".join(f"{line}\n" for line in lines), text)
 
 
+def _bare(path: Path) -> str:
+    """For a setting that takes no quotes."""
+    if not str(path).isprintable() or str(path).endswith(("\\", " ")):
+        raise InputError(f"{SERVER} cannot be given {quoted(str(path))}", "Rename the file.")
+    return str(path).replace("%", "%%")
+
+
+def served_files(config: Config, config_path: Path) -> dict[str, Path]:
+    """By the names under which `fah serve` looks for its copies."""
+    files = {"config": config_path, "token": Path(config.serve.token_file) if config.serve.token_file else None}
+    files["inventory"] = inventory if os.path.lexists(inventory := default_inventory(config_path)) else None
+    return {name: path for name, path in files.items() if path}
+
+
 def render_units(config: Config, config_path: Path, now: float) -> dict[Path, str]:
     openings, closings = on_calendar(config.schedule, now)
     calendars = {"fah-start.timer": openings, "fah-stop.timer": closings}
@@ -38,6 +56,12 @@ def render_units(config: Config, config_path: Path, now: float) -> dict[Path, st
     units = {}
     for source in sorted(shipped("units").iterdir()):
         text = _set(source.read_text(), "Environment=FAH_CONFIG=", _config_line(config_path))
+        if source.name == SERVER:
+            if config.serve.enabled:
+                files = served_files(config, config_path).items()
+                lines = (f"LoadCredential={name}:{_bare(path)}" for name, path in files)
+                units[UNIT_DIR / SERVER] = _set(text, "LoadCredential=", *lines)
+            continue
         text = _set(text, "ReadWritePaths=", f"ReadWritePaths={_quoted('-' + config.state_dir)}")
         if source.name in calendars:
             # A timer needs some time to be valid, and a look too many does no harm.
@@ -76,4 +100,5 @@ def are_installed_for(config_path: Path) -> bool:
 
 
 def are_stale(config: Config, config_path: Path, now: float) -> bool:
-    return any(_installed(path) != text for path, text in render_units(config, config_path, now).items())
+    units = {UNIT_DIR / SERVER: ""} | render_units(config, config_path, now)
+    return any(_installed(path) != text for path, text in units.items())

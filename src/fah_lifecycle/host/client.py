@@ -101,20 +101,15 @@ class Session:
         if not is_done():  # an unknown id would close the socket
             self._request(lambda: {"cmd": "dump", "unit": unit_id}, is_done, "discard the unit")
 
-    def credited_units(self) -> list[Unit]:
-        """Oldest first. Empty before 8.4."""
-        if version_of(self._raw) >= (8, 4):
+    def finished_units(self) -> list[Unit] | None:
+        """Its last 500, oldest first. None if it does not say, as before 8.4."""
+        version = version_of(self._raw)
+        if version >= (8, 4):
             self._socket.send(json.dumps({"cmd": "wus", "enable": True}))
-            self._await(lambda: "wus" in self._raw, 1)
-        past = self._raw.get("wus")
-        credited = (
-            [raw for raw in past if isinstance(raw, dict) and raw.get("result") == "credited"]
-            if isinstance(past, list)
-            else []
-        )
-        return sorted(
-            (read_unit(raw, version_of(self._raw)) for raw in credited), key=lambda unit: unit.assigned_at or 0
-        )
+            self._await(lambda: "wus" in self._raw, ANSWER_SECONDS)
+        if not isinstance(past := self._raw.get("wus"), list):
+            return None
+        return sorted((read_unit(raw, version) for raw in past), key=lambda unit: unit.ended_at or 0)
 
 
 @contextmanager

@@ -90,6 +90,8 @@ def read_unit(raw: object, version: tuple[int, ...]) -> Unit:
         assigned_at=_instant(assignment, "time"),
         timeout=_number(assignment, "timeout"),
         deadline=_number(assignment, "deadline"),
+        result=_text(raw, "result"),
+        ended_at=_instant(raw, "end_time"),
     )
 
 

@@ -28,7 +28,7 @@ class Worker:
 
     def __init__(self) -> None:
         self._queue: SimpleQueue[tuple[Future[Any], Callable[[], Any]]] = SimpleQueue()
-        threading.Thread(target=self._work, daemon=True).start()
+        self._thread = threading.Thread(target=self._work, daemon=True)
 
     def _work(self) -> None:
         while True:
@@ -37,6 +37,8 @@ class Worker:
     def submit(self, call: Callable[[], T]) -> Future[T]:
         future: Future[T] = Future()
         self._queue.put((future, call))
+        if not self._thread.ident:  # most hosts never need most workers
+            self._thread.start()
         return future
 
 

@@ -1,18 +1,15 @@
 """Asks a price feed for a span of time."""
 
 import json
-import re
 import time
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, tzinfo
-from pathlib import Path
 from urllib.parse import parse_qsl, urlencode, urljoin, urlsplit
 from zoneinfo import ZoneInfo
 
-from fah_lifecycle.config import document
+from fah_lifecycle.config import document, secrets
 from fah_lifecycle.config.feeds import Page, read_page
 from fah_lifecycle.config.model import Feed
-from fah_lifecycle.errors import InputError
 from fah_lifecycle.host.redact import MASK
 from fah_lifecycle.host.web import WebError, request
 from fah_lifecycle.schedule.spans import Span
@@ -64,13 +61,9 @@ def _with_query(url: str, query: dict[str, object]) -> str:
 
 
 def _token(feed: Feed) -> str | None:
-    try:
-        token = document.read_text(Path(feed.token_file)).strip() if feed.token_file else feed.token
-    except InputError:  # without the path, which may be the token itself
-        raise InputError("the feed's token_file cannot be read", "Check its path and its permissions.") from None
-    if token is not None and not re.fullmatch(r"[!-~]+", token):
-        raise InputError("the feed's token is not one word", "Put it alone on one line.")
-    return token
+    if feed.token_file:
+        return secrets.read_token(feed.token_file, "the feed's token_file")
+    return None if feed.token is None else secrets.token(feed.token)
 
 
 def fetch(feed: Feed, span: Span, zone: tzinfo) -> Iterator[Page]:

@@ -64,6 +64,7 @@ def card(index: int) -> dict[str, object]:
             "name": optional(lambda: pynvml.nvmlDeviceGetName(handle)),
             "temperature": optional(lambda: temperature(handle)),
             "power_watts": optional(lambda: pynvml.nvmlDeviceGetPowerUsage(handle) / 1000),
+            "energy_joules": optional(lambda: pynvml.nvmlDeviceGetTotalEnergyConsumption(handle) / 1000),
             "use_percent": optional(lambda: pynvml.nvmlDeviceGetUtilizationRates(handle).gpu),
             "pids": optional(lambda: [p.pid for p in pynvml.nvmlDeviceGetComputeRunningProcesses(handle)]) or [],
             "busy_pids": busy_pids(handle),

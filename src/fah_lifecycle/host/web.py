@@ -1,9 +1,11 @@
 """One HTTP request, with limits on its time and size. No message quotes the address, which may hold a key."""
 
 import http.client
+import threading
 import time
 import urllib.error
 import urllib.request
+from functools import cache
 from urllib.parse import urlsplit
 
 from fah_lifecycle.errors import HostError
@@ -12,6 +14,7 @@ from fah_lifecycle.words import printable
 
 MAX_REPLY_BYTES = 16_000_000
 _LOOPBACK = ("127.0.0.1", "::1", "localhost")
+_OPENING = threading.Lock()
 
 
 class WebError(HostError):
@@ -22,9 +25,34 @@ class WebError(HostError):
 
 
 def request(url: str, seconds: float, json_body: bytes | None = None, token: str | None = None) -> bytes:
-    host = urlsplit(url).hostname
     try:
-        return within(seconds, lambda: _exchange(url, seconds, json_body, token))
+        return within(seconds, lambda: fetch(url, seconds, json_body, token))
+    except TimeoutError:
+        raise _too_slow(url, seconds) from None
+
+
+def fetch(
+    url: str,
+    seconds: float,
+    json_body: bytes | None = None,
+    token: str | None = None,
+    most: int = MAX_REPLY_BYTES,
+    *,
+    is_peer: bool = False,
+) -> bytes:
+    """A name lookup, or headers that trickle, can outlast `seconds`. A peer is asked directly, and may not redirect."""
+    host = urlsplit(url).hostname
+    question = urllib.request.Request(url, json_body, {"User-Agent": "fah-lifecycle"})
+    if json_body:
+        question.add_header("Content-Type", "application/json")
+    if token:
+        question.add_unredirected_header("Authorization", f"Bearer {token}")
+    try:
+        with _OPENING:
+            opener = _opener(is_direct=is_peer or host in _LOOPBACK, may_redirect=not is_peer)
+        deadline = time.monotonic() + seconds
+        with opener.open(question, timeout=seconds) as reply:
+            return _body(reply, deadline, most, host)
     except urllib.error.HTTPError as error:
         with error:
             wait = error.headers.get("Retry-After", "").strip()
@@ -38,27 +66,34 @@ def request(url: str, seconds: float, json_body: bytes | None = None, token: str
     except (OSError, ValueError, http.client.HTTPException) as error:
         reason = getattr(error, "reason", error)
         if isinstance(reason, TimeoutError):
-            raise WebError(f"{host} did not answer within {seconds:.0f} s") from None
+            raise _too_slow(url, seconds) from None
         why = printable(getattr(reason, "strerror", None) or type(reason).__name__)
         raise WebError(f"cannot reach {host} ({why})", "Check the network.", is_passing=True) from None
 
 
-def _exchange(url: str, seconds: float, json_body: bytes | None, token: str | None) -> bytes:
-    deadline, host = time.monotonic() + seconds, urlsplit(url).hostname
-    question = urllib.request.Request(url, json_body, {"User-Agent": "fah-lifecycle"})
-    if json_body:
-        question.add_header("Content-Type", "application/json")
-    if token:
-        question.add_unredirected_header("Authorization", f"Bearer {token}")
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({} if host in _LOOPBACK else None))
-    with opener.open(question, timeout=seconds) as reply:
-        body = bytearray()
-        while (reply.length or 0) + len(body) <= MAX_REPLY_BYTES:
-            if time.monotonic() > deadline:
-                raise TimeoutError
-            if not (more := reply.read1(65536)):
-                if reply.length:
-                    raise http.client.IncompleteRead(b"")
-                return bytes(body)
-            body += more
-    raise WebError(f"{host} sent over {MAX_REPLY_BYTES // 10**6} MB", "Ask it for fewer prices.")
+def _too_slow(url: str, seconds: float) -> WebError:
+    return WebError(f"{urlsplit(url).hostname} did not answer within {seconds:.0f} s")
+
+
+class _NoRedirect(urllib.request.HTTPRedirectHandler):
+    def redirect_request(self, *_: object, **__: object) -> None:
+        return None
+
+
+@cache  # making one loads every root certificate
+def _opener(*, is_direct: bool, may_redirect: bool) -> urllib.request.OpenerDirector:
+    proxies = urllib.request.ProxyHandler({} if is_direct else None)
+    return urllib.request.build_opener(proxies, *[] if may_redirect else [_NoRedirect])
+
+
+def _body(reply: http.client.HTTPResponse, deadline: float, most: int, host: str | None) -> bytes:
+    body = bytearray()
+    while (reply.length or 0) + len(body) <= most:
+        if time.monotonic() > deadline:
+            raise TimeoutError
+        if not (more := reply.read1(65536)):
+            if reply.length:
+                raise http.client.IncompleteRead(b"")
+            return bytes(body)
+        body += more
+    raise WebError(f"{host} sent over {most / 10**6:g} MB", "Ask it for fewer prices.")

@@ -76,6 +76,7 @@ def _see_workload(config: Config, now: float, observation: Observation, memory: 
     confirmed_at = seen.confirmed_at if seen and not is_new_run else now
     if sighting.running and _has_opened_since(config, confirmed_at, now):
         confirmed_at = now
+    is_stopping = bool(seen and seen.stop_asked and sighting.running and not is_new_run)
     return replace(
         memory,
         seen=Seen(
@@ -84,7 +85,8 @@ def _see_workload(config: Config, now: float, observation: Observation, memory: 
             run_id=sighting.run_id or (seen.run_id if seen else ""),
             started_at=sighting.started_at,
             confirmed_at=confirmed_at,
-            stop_asked=bool(seen and seen.stop_asked and sighting.running and not is_new_run),
+            stop_asked=is_stopping,
+            stop_why=seen.stop_why if seen and is_stopping else "",
         ),
     )
 

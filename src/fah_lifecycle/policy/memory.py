@@ -9,6 +9,9 @@ from fah_lifecycle.config.model import WorkloadSpec
 from fah_lifecycle.policy.client.state import Card, Group
 
 FORMAT = 1
+# So that the memory always fits in its mirror.
+_KEPT_EVENTS = 32
+_REASON_CHARACTERS = 300
 
 
 class Hold(Struct, frozen=True):
@@ -40,6 +43,18 @@ class Order(Struct, frozen=True):
     by_hand: bool = False  # given to Docker or systemd, not to us
 
 
+# In the order in which they follow from one another.
+EventKind = Literal["override", "failed_start", "stop", "recovery", "hold", "start", "unit", "lost_unit"]
+
+
+class Event(Struct, frozen=True, omit_defaults=True):
+    at: float
+    kind: EventKind
+    reason: str
+    ran_since: float | None = None  # on a stop whose time is known
+    points: int | None = None
+
+
 class Seen(Struct, frozen=True):
     """The workload's latest run, as of our last look."""
 
@@ -49,6 +64,7 @@ class Seen(Struct, frozen=True):
     started_at: float = 0
     confirmed_at: float = 0  # when it was seen running; renewed only once a window has opened since
     stop_asked: bool = False  # by us, so its end is no news
+    stop_why: str = ""
 
 
 class Lease(Struct, frozen=True):
@@ -170,6 +186,7 @@ class Memory(Struct, frozen=True, kw_only=True):
     recreated: dict[str, float] = {}  # when that was last tried, by the kind of breach
     recreate: bool = False  # the next start must make a new container
     launched_at: float | None = None  # when we asked for a start that we have not seen yet
+    launch_why: str = ""
     starting: Lease | None = None
     stopping: Lease | None = None
     unsticking: Lease | None = None  # a stuck unit's own commands are running, on our account
@@ -189,9 +206,15 @@ class Memory(Struct, frozen=True, kw_only=True):
     client_id: str = ""
     client_changed_at: float | None = None
     notes: dict[str, str] = {}
+    events: tuple[Event, ...] = ()  # the latest, for the ledger to copy
 
 
 def noted(memory: Memory, topic: str, text: str) -> Memory:
     """Sets a lasting warning; empty text clears it."""
     notes = {key: value for key, value in memory.notes.items() if key != topic}
     return replace(memory, notes=notes | {topic: text} if text else notes)
+
+
+def logged(memory: Memory, *events: Event) -> Memory:
+    short = (replace(event, reason=event.reason[:_REASON_CHARACTERS]) for event in events)
+    return replace(memory, events=(*memory.events, *short)[-_KEPT_EVENTS:]) if events else memory

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from fah_lifecycle.config.model import Watchdog
 from fah_lifecycle.policy import budget
-from fah_lifecycle.policy.memory import Memory, Pause, ThreadRestart
+from fah_lifecycle.policy.memory import Event, Memory, Pause, ThreadRestart, logged
 from fah_lifecycle.policy.rules import Breach
 from fah_lifecycle.policy.sample import Details
 from fah_lifecycle.schedule.spans import DAY, HOUR, MINUTE
@@ -19,6 +19,14 @@ _MEMORY_PAUSE_SECONDS = 30 * MINUTE
 _THREAD_MEMORY_SECONDS = 7 * DAY
 _SAME_THREADS = 1.1
 _KEPT_SIGNALS = 32
+
+
+DOING = {
+    "signal": "interrupt that core",
+    "restart": "restart the workload",
+    "recreate": "recreate the container",
+    "pause": "stop the workload for safety",
+}
 
 
 class Remedy(Struct, frozen=True):
@@ -71,6 +79,15 @@ def _signal_key(breach: Breach, memory: Memory) -> str:
 
 def record(remedy: Remedy, settings: Watchdog, memory: Memory, now: float) -> Memory:
     """The reconcile that follows does the rest, except for a signal."""
+    memory = _applied(remedy, settings, memory, now)
+    return (
+        memory
+        if memory.hold
+        else logged(memory, Event(now, "recovery", f"{remedy.text}; going to {DOING[remedy.action]}"))
+    )
+
+
+def _applied(remedy: Remedy, settings: Watchdog, memory: Memory, now: float) -> Memory:
     breach = remedy.breach
     if remedy.action == "signal":
         return replace(memory, signalled=(*memory.signalled[-_KEPT_SIGNALS:], _signal_key(breach, memory)))

@@ -40,6 +40,7 @@ class Gpu(Struct, frozen=True):
     pids: tuple[int, ...] = ()
     lost: bool = False
     busy_pids: tuple[int, ...] = ()  # games too; without those known to be idle
+    energy_joules: float | None = None  # since the driver was loaded
 
     @property
     def label(self) -> str:
@@ -52,6 +53,7 @@ class GpuReading(Struct, frozen=True):
     mismatch: bool = False  # the driver was upgraded, and the kernel still has the old one
     is_failing: bool = False  # NVML as a whole reports a lost card or an unknown error
     problem: str = ""  # why some or all of it could not be read
+    taken_at: float = 0  # on the monotonic clock
 
     @property
     def is_sound(self) -> bool:

@@ -74,7 +74,7 @@ def describe(
         next_run=_next_run(situation),
         period=rate.period if rate else None,
         price=rate.price if rate else None,
-        currency=schedule.tariff.currency if schedule.tariff else None,
+        currency=schedule.currency,
         workload=workload_name(observation.workload),
         cores=cores,
         gpus=[convert(gpu, GpuStatus, from_attributes=True) for gpu in gpus],

@@ -14,6 +14,16 @@ _FINISHING = {
 }
 
 
+FAULT_TITLES = {
+    "hold": "on hold",
+    "recovery": "recovering from a fault",
+    "lost_gpu": "a GPU is lost",
+    "lost_unit": "a unit was lost",
+    "dear": "running at a dear rate",
+    "idle": "nothing is folding",
+}
+
+
 class CoreStatus(Struct, frozen=True):
     pid: int
     name: str

@@ -46,6 +46,10 @@ class Schedule(Struct, frozen=True, dict=True):
         windows = (*self.windows, *self.also, *self.fallback)
         return isinstance(self.tariff, Series) or any(isinstance(window, SunWindow) for window in windows)
 
+    @property
+    def currency(self) -> str | None:
+        return self.tariff.currency if self.tariff else None
+
     def rates(self, span: Span) -> list[Rate]:
         return list(self.tariff.rates(span, self.zone)) if self.tariff else [Rate(span, None, None, False)]
 
@@ -61,6 +65,13 @@ class Schedule(Struct, frozen=True, dict=True):
         if self.min_run or self.min_gap:
             runs = self._steadied(runs)
         return intersect(runs, [span])
+
+    def dear(self, span: Span) -> list[Span]:
+        """The time that the rules on price refuse, margins aside. With no tariff, that outside the windows."""
+        if not self.tariff:
+            return subtract([span], self.runs(span))
+        cheap = [r.span for r in self.rates(span) if self._accepts(r) and (r.cheapest or not self.cheapest_hours)]
+        return subtract([span], merge(cheap + self.chosen(span)))
 
     def _allowed(self, span: Span) -> list[Span]:
         spans = window_spans(self.windows, span, self.zone) if self.windows else [span]

@@ -54,6 +54,9 @@ class Unit(Struct, frozen=True):
     timeout: float | None = None  # seconds after it was assigned
     deadline: float | None = None
     timed_length: float | None = None  # by us, over the present run
+    # Once it has finished.
+    result: str = ""
+    ended_at: float | None = None
 
     @property
     def slot(self) -> str:

@@ -1,0 +1,107 @@
+"""The fleet's hosts, for `fah fleet` and the dashboard."""
+
+import re
+import shlex
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from msgspec import Struct
+
+from fah_lifecycle.config import document, secrets
+from fah_lifecycle.config.document import Node
+from fah_lifecycle.config.model import DEFAULT_LISTEN
+from fah_lifecycle.errors import ConfigError, InputError
+from fah_lifecycle.words import quoted
+
+_KEYS = ("name", "ssh", "url", "token", "group", "command", "config")
+_SHARED = ("token", "command", "config")
+# It becomes an argument of ssh, and by way of a ProxyCommand part of a shell line.
+_DESTINATION = re.compile(r"(?:ssh://)?(?:(\w[\w.+-]*)@)?(\w[\w.-]*|\[[0-9a-fA-F:]+\])(?::([0-9]{1,5}))?", re.ASCII)
+
+
+class Member(Struct, frozen=True):
+    name: str
+    destination: str | None  # for ssh
+    port: int | None
+    url: str | None
+    token: str | None
+    group: str
+    command: tuple[str, ...]
+    config: str | None
+
+
+def parse_inventory(path: Path) -> list[Member]:
+    text = document.read_text(path, "List your hosts in it, one to a line, or name another with --inventory.")
+    lines = [line.partition("#")[0].strip() for line in text.splitlines()]
+    if not any(re.search(r"^-|^\[|^\{|:(\s|$)", line) for line in lines):  # only names, which is not yet YAML
+        words = [(number, word) for number, line in enumerate(lines, 1) for word in re.findall(r"[^\s,]+", line)]
+        root = Node(str(path), 1, "", [Node(str(path), number, "", word) for number, word in words])
+    else:
+        root = document.parse(text, str(path), max_nodes=100_000)
+    has_sections = isinstance(root.value, dict) and "hosts" in map(str.lower, root.value)
+    top = root.fields("hosts", *_SHARED) if has_sections else {"hosts": root}
+    hosts = top["hosts"]
+    named = hosts.entries().items() if isinstance(hosts.value, dict) else [("", item) for item in hosts.items()]
+    members: dict[str, Member] = {}
+    for name, node in named:
+        if (member := _member(name, node, top)).name in members:
+            raise node.error(f"{quoted(member.name)} is listed twice", "Remove one, or give it another `name`.")
+        members[member.name] = member
+    if not members:
+        raise ConfigError(str(path), None, "it lists no host", "Write their ssh names, one to a line.")
+    return list(members.values())
+
+
+def _member(name: str, node: Node, top: dict[str, Node]) -> Member:
+    if isinstance(node.value, dict) and len(node.value) == 1 and not name and not set(node.value) & set(_KEYS):
+        ((name, node),) = node.value.items()  # `- origami: {...}`
+    alone = "url" if isinstance(node.value, str) and node.value.startswith(("http://", "https://")) else "ssh"
+    keys = (node if isinstance(node.value, dict) else Node(node.source, node.line, node.key, {alone: node})).fields(
+        *_KEYS
+    )
+    keys |= {key: top[key] for key in _SHARED if top.get(key) and not keys[key]}
+    name = keys["name"].parse_or(str.strip, name)
+    url = None if _is_none(keys["url"]) else keys["url"].parse_or(_url, None)
+
+    written = keys["ssh"].parse_or(str.strip, name or urlsplit(url or "").hostname or "")
+    found = None if _is_none(keys["ssh"]) else _DESTINATION.fullmatch(written)
+    if not found and not _is_none(keys["ssh"]) and (keys["ssh"] or not url):
+        raise node.error(f"{quoted(written)} is not a host for ssh", "Write it like origami, or me@origami.lan:2222.")
+    user, host, port = found.groups() if found else (None, None, None)
+    if host and not keys["url"]:
+        url = f"http://{host}:{DEFAULT_LISTEN.port}/status.json"
+    if not host and not url:
+        raise node.error("it has neither ssh nor a url", "Give it one.")
+    return Member(
+        name=name or host or urlsplit(url or "").netloc,
+        destination=host and (f"{user}@" if user else "") + host.strip("[]"),
+        port=int(port) if port else None,
+        url=url,
+        token=keys["token"].parse_or(secrets.token, None),
+        group=keys["group"].parse_or(str.strip, ""),
+        command=_command(keys["command"]),
+        config=keys["config"].parse_or(str.strip, None),
+    )
+
+
+def _is_none(node: Node) -> bool:
+    return isinstance(node.value, str) and node.value.strip().lower() in ("none", "no", "off")
+
+
+def _url(text: str) -> str:
+    """Never quoted, since it may hold a password."""
+    found = re.fullmatch(r"(https?://)?([\w.-]+|\[[0-9a-fA-F:]+\])(:[0-9]{1,5})?(/[\w./~%-]*)?", text.strip(), re.ASCII)
+    if not found or int((found[3] or ":1")[1:]) > 65535:
+        raise InputError("not the address of a `fah serve`", "Write it like origami:9739, and any token as `token`.")
+    port = found[3] or ("" if found[1] else f":{DEFAULT_LISTEN.port}")
+    path = (found[4] or "").rstrip("/")
+    return f"{found[1] or 'http://'}{found[2]}{port}{path if path.endswith('.json') else f'{path}/status.json'}"
+
+
+def _command(node: Node) -> tuple[str, ...]:
+    if isinstance(node.value, list):
+        return node.argv()
+    try:
+        return tuple(shlex.split(node.parse_or(str.strip, "fah"))) or ("fah",)
+    except ValueError:
+        raise node.error("a quote is not closed", "Write it like `sudo -n fah`.") from None

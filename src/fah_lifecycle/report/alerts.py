@@ -1,0 +1,17 @@
+"""The words of an alert."""
+
+from fah_lifecycle.policy.faults import Fault
+from fah_lifecycle.policy.outbox import Alert
+from fah_lifecycle.policy.situation import Situation
+from fah_lifecycle.report.describe import headline
+from fah_lifecycle.report.status import FAULT_TITLES
+from fah_lifecycle.words import iso, length
+
+
+def alert_of(host: str, fault: Fault, situation: Situation, *, is_firing: bool) -> Alert:
+    time, title = iso(situation.now, situation.config.schedule.zone), FAULT_TITLES[fault.kind]
+    if is_firing:
+        return Alert(host, fault.kind, "firing", time, f"{host}: {title}", fault.text)
+    lasted = length(max(situation.now - fault.since, 0))
+    text = f"Over after {lasted}: {fault.text.rstrip('.')}.\n{headline(situation)}"
+    return Alert(host, fault.kind, "cleared", time, f"{host}: cleared: {title}", text)

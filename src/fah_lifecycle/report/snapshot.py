@@ -1,0 +1,104 @@
+"""/status.json: the status, with all else that a host's card and its metrics show.
+
+Hosts of different releases read one another's, so add fields with defaults.
+"""
+
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from fah_lifecycle.errors import HostError
+from fah_lifecycle.host.ledger import Ledger
+from fah_lifecycle.policy.faults import Fault
+from fah_lifecycle.policy.situation import Situation
+from fah_lifecycle.report import books
+from fah_lifecycle.report.books import Entry, Row
+from fah_lifecycle.report.status import RunStatus, Status
+from fah_lifecycle.schedule.plan import Schedule
+from fah_lifecycle.schedule.series import EVER
+from fah_lifecycle.schedule.spans import Span
+from fah_lifecycle.schedule.wallclock import local_day_at
+from fah_lifecycle.words import iso
+
+DAYS = 30
+_EVENTS = {("unit",): 3, tuple(kind for kind in books.KINDS if kind != "unit"): 6}  # so that units crowd nothing out
+
+
+class FaultStatus(Struct, frozen=True):
+    kind: str
+    text: str
+    since: str
+
+
+class PriceStep(Struct, frozen=True):
+    start: str
+    end: str
+    period: str | None
+    price: float | None
+
+
+class Today(Struct, frozen=True):
+    start: str
+    end: str
+    prices: list[PriceStep]
+    runs: list[RunStatus]
+
+
+class Snapshot(Status, frozen=True, kw_only=True):
+    host: str = ""
+    timezone: str | None = None
+    stale: bool = False
+    stale_reason: str | None = None
+    age_seconds: float = 0
+    simulated: bool = False
+    faults: list[FaultStatus] = []
+    today: Today | None = None
+    days: list[Row] = []
+    last_30_days: Row | None = None
+    all_time: Row | None = None
+    event_counts: dict[str, int] = {}
+    events: list[Entry] = []
+
+
+def snapshot(host: str, status: Status, situation: Situation, faults: Iterable[Fault], ledger: Ledger) -> Snapshot:
+    schedule = situation.config.schedule
+    found = Snapshot(
+        **asdict(status),
+        host=host,
+        timezone=getattr(schedule.zone, "key", None),
+        faults=[FaultStatus(fault.kind, fault.text, iso(fault.since, schedule.zone)) for fault in faults],
+        today=_today(schedule, local_day_at(situation.now, schedule.zone)),
+    )
+    try:
+        return _with_books(found, situation, ledger)
+    except HostError as error:
+        return replace(found, warnings=list(dict.fromkeys([*found.warnings, str(error)])))
+
+
+def _with_books(found: Snapshot, situation: Situation, ledger: Ledger) -> Snapshot:
+    zone = situation.config.schedule.zone
+    first = datetime.fromtimestamp(situation.now, zone).date() - timedelta(DAYS - 1)
+    month = books.report(ledger, first, DAYS, "day", zone)
+    (ever,) = ledger.totals([EVER])
+    recent = situation.memory.events
+    events = [
+        entry for kinds, most in _EVENTS.items() for entry in books.history(ledger, recent, EVER, kinds, most, zone)
+    ]
+    return replace(
+        found,
+        days=month.rows,
+        last_30_days=month.total,
+        all_time=books.row_of("total", ever, found.currency or ""),
+        event_counts=ever.events,
+        events=sorted(events, key=lambda entry: datetime.fromisoformat(entry.time)),
+    )
+
+
+def _today(schedule: Schedule, day: Span) -> Today:
+    def times(span: Span) -> tuple[str, str]:
+        return iso(span.start, schedule.zone), iso(span.end, schedule.zone)
+
+    prices = [PriceStep(*times(rate.span), rate.period, rate.price) for rate in schedule.rates(day)]
+    return Today(*times(day), prices, [RunStatus(*times(run)) for run in schedule.runs(day)])
