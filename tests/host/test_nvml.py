@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from contextlib import closing
 
 import msgspec
@@ -22,8 +23,10 @@ def probe(set_gpus):
 
 def test_readings_and_fields_that_a_card_lacks(set_gpus, probe):
     set_gpus("ok 71 4242", "bare 55")
-    assert probe.read().gpus == (
-        Gpu(0, f"{UUID}0", "0000:c1:00.0", "Stand-in", 71, 301.5, 97, (4242,), busy_pids=(4242,)),
+    before, gpus, after = time.monotonic(), probe.read().gpus, time.monotonic()
+    assert before - 0.001 <= (joules := gpus[0].energy_joules) / 300 <= after
+    assert gpus == (
+        Gpu(0, f"{UUID}0", "0000:c1:00.0", "Stand-in", 71, 301.5, 97, (4242,), busy_pids=(4242,), energy_joules=joules),
         Gpu(1, f"{UUID}1", "0000:c2:00.0", "Stand-in", 55, None, None, ()),
     )
 
