@@ -38,6 +38,7 @@ TICK_SECONDS = 1.0
 # An edge, an order and the workload's death are all noticed within a tick. Only a start by hand waits for this.
 POLL_SECONDS = 10.0
 _EXIT_SECONDS = 5
+TOLD_OF = ("units", "client", "adverts", "books", "alerts")  # the chores whose faults nothing else logs
 
 
 class Daemon:
@@ -167,7 +168,7 @@ class Daemon:
                 reconciler.due_by = max(reconciler.due_by, tick + POLL_SECONDS)
         if not self._dry_run:
             self._chores.tick(self.latest, self._guard.gpus, tick)
-            for name in ("units", "client", "adverts", "books", "alerts"):
+            for name in TOLD_OF:
                 self._say(name, logging.WARNING, getattr(self._chores, name).fault)
         # A worker that has outlasted all its deadlines is wedged; silence has systemd restart us.
         if tick >= self._ping_at and (not self._reconciling or tick < reconciler.due_by):
