@@ -136,7 +136,7 @@ def test_a_service_that_hangs_does_not_hold_up_a_stop_or_another_target(box, ser
 
 def test_apprise_delivers_and_no_output_quotes_a_url(box, service):
     (box.directory / "urls").write_text(
-        f"# mine\njson://me:s3cret@127.0.0.1:{service.server_port}/s3cret\r\nnope://s3cret\n"
+        f"#mine\n#json://127.0.0.1:{service.server_port}/old\njson://me:s3cret@127.0.0.1:{service.server_port}/s3cret\r\nnope://s3cret\n"
     )
     box.configure(f"{ALWAYS}\nalerts: {{urls_file: urls}}")
     service.replies = [200]
@@ -145,3 +145,16 @@ def test_apprise_delivers_and_no_output_quotes_a_url(box, service):
     assert [line.split()[0] for line in done.stdout.splitlines()] == ["sent", "failed"]
     box.configure(f"{ALWAYS}\nalerts: {{urls: s3cret}}")
     assert "s3cret" not in done.stdout + done.stderr + box.run("fah check", expect=2).stderr
+
+
+def test_a_broken_target_hides_no_fault_and_hears_of_it_once_mended(box):
+    box.configure(f"{ALWAYS}\nalerts: {{urls_file: gone, command: /no/pager, patience: 1s}}", ["sleep", "600"])
+    daemon = box.spawn("fah-runaway")
+    assert eventually(lambda: box.status()["faults"])[0]["kind"] == "idle"
+    problems = [each["text"] for each in json.loads(box.run("fah doctor --json", expect=1).stdout)["findings"]]
+    assert all(any(words in text for text in problems) for words in ("nothing is folding", "urls_file", "/no/pager"))
+    alerts, sent = to_file(box, "urls_file: gone")
+    box.configure(ALWAYS + alerts, ["sleep", "600"])
+    assert eventually(sent) == [("idle", "firing")]
+    daemon.send_signal(signal.SIGSTOP)
+    assert "runs, but does not answer" in " ".join(box.status()["warnings"])

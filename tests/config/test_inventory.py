@@ -22,6 +22,8 @@ def read(tmp_path):
     [
         "a\n\n# the attic\nme@b.lan:22 # old\n",
         "a, me@b.lan:22",
+        "servers: [a]\nothers:\n- me@b.lan:22",
+        "token: s3cret\na:\nb.lan: me@b.lan:22",
         "- a\n- me@b.lan:22",
         "hosts: [a, 'me@b.lan:22']",
         "a:\nb.lan: me@b.lan:22",
@@ -48,6 +50,9 @@ def test_the_example():
         ("a\nb\na", ":3: 'a' is listed twice"),
         ("- -oProxyCommand=x", "not a host for ssh"),
         ("a: {ssh: 'b;c'}", "not a host for ssh"),
+        ("a: me:s3cret@b", "not a host for ssh"),
+        ("a 10.0.0.1\nb 10.0.0.2", ":1: two words on a line"),
+        ("a:9739", "not an ssh port"),
         ("a: {urll: b}", "Did you mean url?"),
         ("a: {url: 'http://me:s3cret@b'}", "any token as `token`"),
         ("- http://me:s3cret@b", "any token as `token`"),

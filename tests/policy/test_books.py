@@ -7,8 +7,8 @@ from fah_lifecycle.policy import outbox
 from fah_lifecycle.policy.chronicle import chronicle
 from fah_lifecycle.policy.client.results import unit_events
 from fah_lifecycle.policy.client.state import ClientState, Group, Unit
-from fah_lifecycle.policy.faults import Signs, review
-from fah_lifecycle.policy.memory import Claim, Event
+from fah_lifecycle.policy.faults import Faults, Signs, review
+from fah_lifecycle.policy.memory import Claim, Event, logged
 from fah_lifecycle.policy.metering import Use, by_quarter, unbooked_runs, use_between
 from fah_lifecycle.policy.observation import Ending, Sighting
 from fah_lifecycle.policy.orders import order_hold, order_start, order_stop
@@ -23,7 +23,7 @@ class Told(Story):
 
     def __init__(self, *config):
         super().__init__(*config)
-        self.faults, self.recovery = {}, None
+        self.faults = Faults()
 
     def look(self, *arguments, **observed):
         before = self.memory
@@ -33,10 +33,11 @@ class Told(Story):
 
     def news(self, when, amend=None, **signs):
         self.look(when, amend)
-        signs = Signs(self.situation, **signs)
-        self.faults, raised, cleared = review(self.faults, self.recovery, signs)
-        self.recovery = signs.last_recovery
-        return [f"+{fault.kind}" for fault in raised] + [f"-{fault.kind}" for fault in cleared]
+        before, self.faults = self.faults.raised, review(self.faults, Signs(self.situation, **signs))
+        now = self.faults.raised
+        return [f"+{now[key].kind}" for key in now if key not in before] + [
+            f"-{before[key].kind}" for key in before if key not in now
+        ]
 
 
 def test_each_change_is_told_once_with_its_reason():
@@ -87,6 +88,7 @@ def cards(*fields, **reading):
         (cards((100, 9e9)), cards((100, 7)), {}, 100),  # the driver was reloaded
         (cards((100, 1)), cards((100, 9e15)), {}, 100),
         (cards(), cards(), {"base": 65}, 65),
+        (cards((100, None), (9, None)), GpuReading((Gpu(0, "u0", power_watts=100), Gpu(1, lost=True))), {}, 100),
         (cards(), cards(), {}, None),
         (cards((100, 0), (None, None)), cards((100, 500), (None, None)), {"base": 90}, None),
         (cards((100, 0)), cards(problem="NVML hangs"), {"base": 90}, None),
@@ -186,18 +188,26 @@ def test_a_lost_gpu_does_not_clear_while_only_the_client_can_be_read():
 def test_recoveries_in_quick_succession_are_one_fault_however_late_they_are_seen():
     story = Told()
     story.runs_since("01:00")
-    first, second = Event(at("01:00"), "recovery", "a leak"), Event(at("01:31"), "recovery", "another")
-    assert story.news("01:30", cores=1, last_recovery=first) == ["+recovery"]
-    assert (
-        story.news("01:32", cores=1, last_recovery=second) == story.news("01:35", cores=1, last_recovery=second) == []
-    )
-    assert story.news("01:37", cores=1, last_recovery=second) == ["-recovery"]
-    assert story.news("01:38", cores=1, last_recovery=second) == []
+    story.memory = logged(story.memory, Event(at("01:00"), "recovery", "a leak"))
+    assert story.news("01:30", cores=1) == ["+recovery"]
+    story.memory = logged(story.memory, Event(at("01:31"), "recovery", "another"))
+    assert story.news("01:32", cores=1) == story.news("01:35", cores=1) == []
+    assert story.news("01:37", cores=1) == ["-recovery"]
+    assert story.news("01:38", cores=1) == []
+
+
+def test_a_loss_is_told_even_if_a_unit_has_been_credited_since():
+    story, finished = Told(), [Event(at("19:00"), "lost_unit", "a was lost"), Event(at("19:01"), "unit", "b")]
+    assert [story.news(when, finished=finished) for when in ("20:00", "20:01", "20:02")] == [
+        ["+lost_unit"],
+        ["-lost_unit"],
+        [],
+    ]
 
 
 def test_letters_keep_their_order_for_each_target_and_have_a_budget():
     firing, cleared = (outbox.Alert("h", "hold", state, "", "", "") for state in ("firing", "cleared"))
-    letters, now, sent = outbox.post((), [firing, cleared], ["dead", "live"]), 0, []
+    letters, now, sent = [outbox.Letter(alert, to) for alert in (firing, cleared) for to in ("dead", "live")], 0, []
     while letters:
         for letter in outbox.due(letters, now):
             sent.append((letter.target, letter.alert.state, now))
@@ -205,3 +215,8 @@ def test_letters_keep_their_order_for_each_target_and_have_a_budget():
         now += 5
     assert [each[1:] for each in sent if each[0] == "live"] == [("firing", 0), ("cleared", 5)]
     assert [state for target, state, _ in sent if target == "dead"] == ["firing"] * 30 + ["cleared"] * 30
+    waiting = outbox.Letter(firing, "dead", tries=9, not_before=HOUR)
+    assert not outbox.due([waiting], 1)
+    assert [letter.alert for letter in outbox.due(outbox.post([waiting], [outbox.Letter(cleared, "dead")]), 1)] == [
+        firing
+    ]

@@ -178,7 +178,7 @@ class Docker:
     def stop(self, container, grace, *, by_hand=False):
         self._call()
         if (pid := self.pid) and self.container["Id"] == container:
-            if by_hand:
+            if by_hand and not self._is_stopping:  # else Docker leaves no trace of who else wanted it
                 self.oracle.told_to_stop()
             self.kernel.sleep(self._signal(grace, "stopped for a leak" if self.leak and not by_hand else "stopped"))
             while self.pid == pid:

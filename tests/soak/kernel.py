@@ -13,6 +13,7 @@ class Killed(BaseException):
 class Process:
     def __init__(self, pid, name):
         self.pid, self.name, self.is_alive, self.is_done, self.threads = pid, name, True, False, set()
+        self.has_unsaved = False
 
 
 class Kernel:

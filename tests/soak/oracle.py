@@ -90,7 +90,13 @@ class Oracle:
         self._order, self._is_held = None, True
 
     def forgive(self):
-        self._ended_in_fault_at, self._restarts, self._failed_starts = None, [], 0
+        self._ended_in_fault_at, self._restarts, self._failed_starts = None, [], -1  # one may be under way
+
+    def step_clock(self, seconds):
+        self.wall += seconds
+        self.forgive()  # the budgets go by that clock
+        if self._order and self._order[0] and self.wall < self._order[1] - 60:
+            self._order = (True, self.wall, self.wall + self._order[2] - self._order[1])
 
     def _wish(self):
         """Whether it may run, and until when that holds."""

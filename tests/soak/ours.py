@@ -16,6 +16,7 @@ from fah_lifecycle.control import commands, daemon, driver, guard, observer, one
 from fah_lifecycle.errors import HostError
 from fah_lifecycle.host import compose, compose_file, procs
 from fah_lifecycle.policy import orders
+from fah_lifecycle.policy.memory import Memory
 from fah_lifecycle.policy.sample import Details, Gpu, GpuReading, HostSize, Process, Traits
 from tests.soak.docker import CORE_BYTES, FREE_BYTES, GIB, SERVICE
 from tests.soak.oracle import FIRST, HOUR
@@ -36,7 +37,7 @@ class Ours:
     def __init__(self, world):
         self.world, self.kernel, self.docker, self.oracle = world, world.kernel, world.docker, world.oracle
         self.timers_config = self.oracle.config
-        self.saved = None  # what is on the disk
+        self.saved = self.spare = None  # what is on the disk, and in /run
         self._daemon = self._loop = None
         self._changed_at = self._backstop_turn = 0
         self.kernel.on_exit = self._on_exit
@@ -105,18 +106,19 @@ class Ours:
             return Process(pid, "fah", 0, 1, 1, 0) if pid in kernel.processes else None
 
         def read(self, path):
-            return ours.saved, False
+            return ours.spare if path is store.SPARE else ours.saved, False
 
         def write(self, memory):
             if "no_writes" in world.lasting:
                 raise OSError(28, "No space left on device")
-            if bool(memory.hold) != bool(ours.saved and ours.saved.hold):
-                ours._hold_changed(memory.hold)
-            for event in memory.events if not ours.saved or memory.events is not ours.saved.events else ():
-                if not ours.saved or event not in ours.saved.events:
-                    ours.oracle.note(f"  {kernel.me.name} records {event.kind}: {event.reason}")
+            ours._recording(memory)
             ours.saved = memory
-            ours._tick_in(1)
+
+        def write_spare(self, memory):
+            kernel.me.has_unsaved = True
+            ours._recording(memory)
+            ours.spare = memory
+            return True
 
         @contextmanager
         def locked(self, *, writing):
@@ -137,11 +139,15 @@ class Ours:
             store.Store: {
                 "_read": read,
                 "_write": write,
+                "_write_spare": write_spare,
+                "_has_spare": lambda _: bool(ours.spare),
+                "_drop_spare": lambda _: setattr(ours, "spare", None),
                 "_locked": locked,
                 "warnings": lambda _: [],
-                "stamp": lambda _: ours.saved and ours.saved.revision,
+                "stamp": lambda _: (ours.spare or ours.saved or Memory()).revision,
                 "has_daemon": lambda _: bool(ours._daemon),
             },
+            store: {"os": SimpleNamespace(geteuid=int)},
             reconcile: {"time": time, "os": SimpleNamespace(getpid=lambda: kernel.me.pid)},
             observer: {"time": time, "has_systemd": lambda: True, "Systemd": lambda: systemd},
             oneshots: {"has_systemd": bool},
@@ -171,6 +177,15 @@ class Ours:
     def _reconciler(self, **options):
         return reconcile.Reconciler(self.source, self.world.wall, **options)
 
+    def _recording(self, memory):
+        before = self.spare or self.saved or Memory()
+        for event in memory.events if memory.events is not before.events else ():
+            if event not in before.events:
+                self.oracle.note(f"  {self.kernel.me.name} records {event.kind}: {event.reason}")
+        if bool(memory.hold) != bool(before.hold):
+            self._hold_changed(memory.hold)
+        self._tick_in(1)
+
     def _hold_changed(self, hold):
         self.oracle.hold_is_now(bool(hold))
         if hold and hold.why:
@@ -178,7 +193,7 @@ class Ours:
 
             def come_and_look():
                 self.kernel.sleep(8 * HOUR)
-                if self.saved.hold == hold:
+                if (self.spare or self.saved).hold == hold:
                     self.world.type("start")
 
             self.kernel.spawn("owner", come_and_look, is_outside=True)
@@ -242,7 +257,6 @@ class Ours:
             reconciler = self._reconciler(**options)
             with suppress(HostError):
                 call(reconciler)
-            self.kernel.me.has_warned = bool(reconciler.store.problem)
 
         return self.kernel.spawn(name, main)
 
@@ -267,6 +281,9 @@ class Ours:
         self._backstop(0)
 
     def boot(self):
+        if self.spare:  # and with it what was spent of the budgets, and any hold that followed
+            self.spare = None
+            self.oracle.forgive()
         self._run("resume", commands.come_back, polling=True)
         self.start_daemon()
         self._backstop(1)

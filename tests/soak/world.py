@@ -3,6 +3,7 @@
 import random
 from collections import Counter
 from contextlib import suppress
+from functools import partial
 
 from fah_lifecycle.errors import HostError
 from tests.soak.docker import Docker
@@ -50,6 +51,7 @@ class World:
         self.lasting = set()
         self.injected = Counter()
         self._skipped = self._timer_turn = 0
+        self._unnoticed = None  # what was just done by hand, as the command that it counts as
         self.design = design(self)
 
     def wall(self):
@@ -173,6 +175,9 @@ class World:
         self.docker.set_fault("down", True)
         self.docker.end(255, "power cut")
         self.oracle.power_cut()
+        if self._unnoticed:  # then it is lost, as the manual says, and the owner says it again
+            self.oracle.unsure.add("command")
+            self._outside(partial(self.type, *self._unnoticed))
         self._skip(seconds)
         self._start_up()
 
@@ -202,12 +207,13 @@ class World:
     def clock_step(self, seconds, dice):
         """And back again, when the clock is next set right."""
         for step in (sign := dice.choice((-1, 1)), -sign):
+            self.changed()  # the polls that were skipped would have seen an order lapse
+            self.kernel.sleep(12)
+            self._await_host()
             since = self.wall()
-            self.oracle.wall += step * seconds
-            self.oracle.forgive()  # the budget goes by that clock
+            self.oracle.step_clock(step * seconds)
             self._leap(since)
             self.kernel.sleep(dice.uniform(MINUTE, 6 * HOUR))
-            self._await_host()
 
     # The other faults.
 
@@ -297,7 +303,7 @@ class World:
             self.oracle.note(f"the owner types {verb} {seconds or ''}")
             self.oracle.unsure |= {"command"} if "no_writes" in self.lasting else set()
             self._await(process := self.design.command(verb, seconds))
-            if process.is_done and not getattr(process, "has_warned", False):
+            if process.is_done and not process.has_unsaved:
                 break
             self.oracle.unsure.add("command")
             while "no_writes" in self.lasting:
@@ -306,11 +312,19 @@ class World:
         self.lasting.discard("typing")
 
     def by_hand(self, size, dice):
+        if "typing" in self.lasting:
+            return
+        self._unnoticed = ("stop", None) if self.docker.pid else ("start", HOUR)
         with suppress(HostError):
-            if "typing" in self.lasting:
-                return
             if self.docker.pid:
                 self.docker.down(by_hand=True, remove=dice.random() < 0.5)
             else:
                 self.docker.up(by_hand=True)
                 self.design.started_by_hand()
+        # Until a look has followed, and could be saved.
+        boot, calm = self.boot, 0
+        while boot == self.boot and calm < 30:
+            self.kernel.sleep(10)
+            is_calm = self.oracle.is_docker_well and not self.lasting & {"no_writes", "daemon_down"}
+            calm = calm + 10 if is_calm else 0
+        self._unnoticed = None

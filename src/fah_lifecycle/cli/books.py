@@ -41,7 +41,7 @@ def _period(first: str | None, days: int | None, zone: tzinfo) -> tuple[date, in
     day = parsed("--from", values.day, first, time.time(), zone)
     if day > today:
         raise InputError(f"--from: {day} has not come yet", "For what lies ahead, see `fah plan` and `fah cost`.")
-    return day, days or (today - day).days + 1
+    return day, min(days or MAX_DAYS, (today - day).days + 1)
 
 
 @click.command(cls=Command)
@@ -119,7 +119,10 @@ def test_alert(config_path: Path, as_json: bool) -> None:
 
     source = open_config(config_path)
     config, host = source.strict(), socket.gethostname()
-    if not (targets := couriers(config.alerts)):
+    targets, problem = couriers(config.alerts)
+    if problem:
+        raise problem
+    if not targets:
         raise InputError("the config names no target for alerts", "Add alerts.urls or alerts.command.")
     alert = Alert(host, "test", "firing", iso(time.time(), config.schedule.zone), f"{host}: a test", "Alerts work.")
     problems = {courier.label: try_sending(courier, alert, source.path.parent) for courier in targets}

@@ -110,7 +110,7 @@ def print_json(value: object, indent: int = 2) -> None:
 
 def print_rows(rows: Iterable[tuple[str, str]]) -> None:
     for label, text in rows:
-        click.echo(click.style(f"{label:<10}", bold=True, fg="yellow" if label == "Warning" else None) + text)
+        click.echo(click.style(f"{label:<10}", bold=True, fg={"Warning": "yellow", "Fault": "red"}.get(label)) + text)
 
 
 def print_table(rows: Sequence[Sequence[str]]) -> None:

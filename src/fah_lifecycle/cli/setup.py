@@ -1,5 +1,6 @@
 """Setting a host up, and trying the product first."""
 
+import os
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,7 +21,7 @@ from fah_lifecycle.cli.common import (
 from fah_lifecycle.cli.logs import show_log
 from fah_lifecycle.config import values
 from fah_lifecycle.config.doubts import doubts
-from fah_lifecycle.config.model import DEFAULT_COMPOSE, DEFAULT_CONFIG
+from fah_lifecycle.config.model import DEFAULT_COMPOSE, DEFAULT_CONFIG, Serve
 from fah_lifecycle.control.init import TOKEN_FILE, init_changes
 from fah_lifecycle.control.install import install_changes, require_root_and_systemd, uninstall_changes
 from fah_lifecycle.control.reconcile import Reconciler
@@ -74,9 +75,15 @@ def install(config_path: Path, as_json: bool, dry_run: bool) -> None:
     """Set up the timers, the daemon and the commands. Run it again after changing the schedule."""
     show_log()
     source = open_config(config_path)
-    source.strict()
+    serve = source.strict().serve
     if not dry_run:
         require_root_and_systemd()
+    if serve.enabled and os.geteuid() == 0:
+        from fah_lifecycle.web.setup import read_served
+
+        read_served(source.path, None)  # a slip in its files must not replace a server that works
+    elif not serve.enabled and serve != Serve():
+        print_warnings(["`serve` has no `enabled: yes`, so fah-serve.service is not installed."])
     make_changes(install_changes(Reconciler(source, read_only=dry_run)), dry_run=dry_run, as_json=as_json)
     print_warnings(doubts(source.current(), time.time()))
     if str(source.path) != DEFAULT_CONFIG:

@@ -122,12 +122,14 @@ class Node:
             raise self.error("expected `key: value` lines", "Check the indentation, and the space after `:`.")
         return {}
 
-    def fields(self, *known: str, elsewhere: dict[str, str] | None = None) -> "dict[str, Node]":
+    def fields(
+        self, *known: str, elsewhere: dict[str, str] | None = None, may_have_more: bool = False
+    ) -> "dict[str, Node]":
         """Every known key, present or not; any other is refused. `elsewhere` says where strays belong."""
         found: dict[str, Node] = {}
         for written, node in self.entries().items():
             name = re.sub(r"[- ]", "_", written.strip().lower())
-            if name not in known:
+            if name not in known and not may_have_more:
                 home = (elsewhere or {}).get(name)
                 raise node.error("unknown key", f"It belongs {home}." if home else suggest(name, known))
             if name in found:

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -34,17 +35,18 @@ def parse_inventory(path: Path) -> list[Member]:
     text = document.read_text(path, "List your hosts in it, one to a line, or name another with --inventory.")
     lines = [line.partition("#")[0].strip() for line in text.splitlines()]
     if not any(re.search(r"^-|^\[|^\{|:(\s|$)", line) for line in lines):  # only names, which is not yet YAML
-        words = [(number, word) for number, line in enumerate(lines, 1) for word in re.findall(r"[^\s,]+", line)]
-        root = Node(str(path), 1, "", [Node(str(path), number, "", word) for number, word in words])
+        root = _plain_list(lines, str(path))
     else:
         root = document.parse(text, str(path), max_nodes=100_000)
-    has_sections = isinstance(root.value, dict) and "hosts" in map(str.lower, root.value)
-    top = root.fields("hosts", *_SHARED) if has_sections else {"hosts": root}
-    hosts = top["hosts"]
-    named = hosts.entries().items() if isinstance(hosts.value, dict) else [("", item) for item in hosts.items()]
+    is_map = isinstance(root.value, dict)
+    top = root.fields("hosts", *_SHARED, may_have_more=True) if is_map else {"hosts": root}
+    if is_map and top["hosts"]:
+        root.fields("hosts", *_SHARED)
+    elif is_map:
+        top["hosts"] = Node(root.source, 1, "", {k: v for k, v in root.entries().items() if k.lower() not in top})
     members: dict[str, Member] = {}
-    for name, node in named:
-        if (member := _member(name, node, top)).name in members:
+    for group, name, node in _entries(top["hosts"]):
+        if (member := _member(name, group, node, top)).name in members:
             raise node.error(f"{quoted(member.name)} is listed twice", "Remove one, or give it another `name`.")
         members[member.name] = member
     if not members:
@@ -52,7 +54,27 @@ def parse_inventory(path: Path) -> list[Member]:
     return list(members.values())
 
 
-def _member(name: str, node: Node, top: dict[str, Node]) -> Member:
+def _plain_list(lines: list[str], source: str) -> Node:
+    names = []
+    for number, line in enumerate(lines, 1):
+        if "," not in line and len(line.split()) > 1 and sum(map(bool, lines)) > 1:
+            raise ConfigError(
+                source, number, "two words on a line", "Write one host, or `NAME: ADDRESS` on every line."
+            )
+        names += [Node(source, number, "", word) for word in re.findall(r"[^\s,]+", line)]
+    return Node(source, 1, "", names)
+
+
+def _entries(hosts: Node) -> Iterator[tuple[str, str, Node]]:
+    """Group, name and settings. A name with a list under it is a group."""
+    if not isinstance(hosts.value, dict):
+        yield from (("", "", item) for item in hosts.items())
+        return
+    for name, node in hosts.value.items():
+        yield from ((name, "", item) for item in node.items()) if isinstance(node.value, list) else [("", name, node)]
+
+
+def _member(name: str, group: str, node: Node, top: dict[str, Node]) -> Member:
     if isinstance(node.value, dict) and len(node.value) == 1 and not name and not set(node.value) & set(_KEYS):
         ((name, node),) = node.value.items()  # `- origami: {...}`
     alone = "url" if isinstance(node.value, str) and node.value.startswith(("http://", "https://")) else "ssh"
@@ -66,8 +88,10 @@ def _member(name: str, node: Node, top: dict[str, Node]) -> Member:
     written = keys["ssh"].parse_or(str.strip, name or urlsplit(url or "").hostname or "")
     found = None if _is_none(keys["ssh"]) else _DESTINATION.fullmatch(written)
     if not found and not _is_none(keys["ssh"]) and (keys["ssh"] or not url):
-        raise node.error(f"{quoted(written)} is not a host for ssh", "Write it like origami, or me@origami.lan:2222.")
+        raise node.error("not a host for ssh", "Write it like origami, or me@origami.lan:2222.")
     user, host, port = found.groups() if found else (None, None, None)
+    if port and (int(port) > 65535 or int(port) == DEFAULT_LISTEN.port):
+        raise node.error(f"{port} is not an ssh port", "Leave it out. The dashboard's address is `url`.")
     if host and not keys["url"]:
         url = f"http://{host}:{DEFAULT_LISTEN.port}/status.json"
     if not host and not url:
@@ -78,7 +102,7 @@ def _member(name: str, node: Node, top: dict[str, Node]) -> Member:
         port=int(port) if port else None,
         url=url,
         token=keys["token"].parse_or(secrets.token, None),
-        group=keys["group"].parse_or(str.strip, ""),
+        group=keys["group"].parse_or(str.strip, group),
         command=_command(keys["command"]),
         config=keys["config"].parse_or(str.strip, None),
     )
@@ -94,7 +118,7 @@ def _url(text: str) -> str:
     if not found or int((found[3] or ":1")[1:]) > 65535:
         raise InputError("not the address of a `fah serve`", "Write it like origami:9739, and any token as `token`.")
     port = found[3] or ("" if found[1] else f":{DEFAULT_LISTEN.port}")
-    path = (found[4] or "").rstrip("/")
+    path = (found[4] or "").rstrip("/").removesuffix("/metrics")
     return f"{found[1] or 'http://'}{found[2]}{port}{path if path.endswith('.json') else f'{path}/status.json'}"
 
 

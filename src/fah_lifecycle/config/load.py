@@ -68,7 +68,7 @@ def parse_config(text: str, path: Path, now: float, inputs: Inputs | None = None
 
 def parse_serve(text: str, path: Path) -> tuple[Serve, str]:
     """That section and state_dir alone. The server is not privileged to read the files that the rest may name."""
-    top, base = document.parse(text, str(path)).fields(*TOP, elsewhere=_HOMES), path.absolute().parent
+    top, base = document.parse(text, str(path)).fields(*TOP, may_have_more=True), path.absolute().parent
     return watching.read_serve(top["serve"], base), _state_dir(top, base)
 
 

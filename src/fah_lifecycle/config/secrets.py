@@ -12,7 +12,7 @@ def read_lines(path: str, key: str) -> list[str]:
         lines = (line.strip() for line in read_text(Path(path)).splitlines())
     except InputError:
         raise InputError(f"{key} cannot be read", "Check its path and its permissions.") from None
-    return [line for line in lines if line and not line.startswith("# ")]
+    return [line for line in lines if line]
 
 
 def token(text: str) -> str:

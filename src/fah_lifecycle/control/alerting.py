@@ -12,7 +12,6 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from fah_lifecycle.config.model import Alerts
 from fah_lifecycle.control.source import ConfigSource
 from fah_lifecycle.errors import FahError, HostError
 from fah_lifecycle.host import files, procs
@@ -20,23 +19,19 @@ from fah_lifecycle.host.couriers import Courier, couriers
 from fah_lifecycle.host.deadline import in_background
 from fah_lifecycle.policy import outbox
 from fah_lifecycle.policy.faults import Fault, Faults, Signs, review
-from fah_lifecycle.policy.memory import Event
 from fah_lifecycle.policy.outbox import Alert, Letter
 from fah_lifecycle.report.alerts import alert_of
 
 log = logging.getLogger(__name__)
 
+_RESERVED_BYTES = 16384  # so that it can be saved on a full disk
+
 
 class Standing(msgspec.Struct, frozen=True):
     """A stored format: add fields with defaults, never rename one."""
 
-    faults: Faults = {}
+    faults: Faults = Faults()
     letters: tuple[Letter, ...] = ()
-    last_recovery: Event | None = None  # that has been told of
-
-    @property
-    def raised(self) -> list[Fault]:
-        return [fault for fault in self.faults.values() if fault.is_raised]
 
 
 class Alerter:
@@ -48,26 +43,28 @@ class Alerter:
         self._path = Path(source.current().state_dir, "alerts.json")
         self._lock = threading.Lock()
         self._sending: dict[str, Future[None]] = {}
+        self._problem: FahError | None = None
         self.is_saved = True
         self.standing = Standing()
         with suppress(msgspec.DecodeError, UnicodeError, RecursionError):  # at worst, an alert is sent again
             self.standing = msgspec.json.decode(procs.read(str(self._path)), type=Standing)
 
-    def judge(self, signs: Signs) -> None:
-        """While the file of URLs cannot be read it raises, and the news waits."""
-        settings = signs.situation.config.alerts
+    def judge(self, signs: Signs) -> list[Fault]:
+        """Returns the faults that are newly raised. A target that is added or mended hears of those that stand."""
+        settings, host = signs.situation.config.alerts, socket.gethostname()
+        found, self._problem = couriers(settings)
+        targets = tuple(courier.id for courier in found)
         with self._lock:
-            faults, raised, cleared = review(self.standing.faults, self.standing.last_recovery, signs)
-            news = [(fault, False) for fault in cleared] + [(fault, True) for fault in raised]
-            alerts = [
-                alert_of(socket.gethostname(), fault, signs.situation, is_firing=is_firing)
-                for fault, is_firing in news
-                if fault.kind not in settings.mute
-            ]
-            letters = self.standing.letters
-            if alerts or letters:
-                letters = outbox.post(letters, alerts, [courier.id for courier in _couriers(settings)])
-            self._keep(Standing(faults, letters, signs.last_recovery))
+            before, faults, new = self.standing.faults.raised, review(self.standing.faults, signs), []
+            for fault in (fault for key, fault in before.items() if key not in faults.raised):
+                new += [Letter(alert_of(host, fault, signs.situation, is_firing=False), each) for each in fault.told]
+            for key, fault in faults.raised.items():
+                untold = tuple(each for each in targets if each not in fault.told and fault.kind not in settings.mute)
+                new += [Letter(alert_of(host, fault, signs.situation, is_firing=True), each) for each in untold]
+                faults.by_key[key] = replace(fault, told=fault.told + untold)
+            letters = outbox.post(self.standing.letters, new)
+            self._keep(Standing(faults, tuple(each for each in letters if each.target in targets or self._problem)))
+        return [fault for key, fault in faults.raised.items() if key not in before]
 
     def dispatch(self) -> float:
         """Each target has a thread, so that a dead one holds up no other. Returns when to call again."""
@@ -79,7 +76,7 @@ class Alerter:
             waiting := {letter.target for letter in outbox.due(self.standing.letters, self._clock())}
             - self._sending.keys()
         ):
-            for courier in _couriers(self._source.current().alerts):
+            for courier in couriers(self._source.current().alerts)[0]:
                 if courier.id in waiting:
                     self._sending[courier.id] = in_background(partial(self._send_due, courier))
         return 1
@@ -104,22 +101,21 @@ class Alerter:
                 self._keep(replace(self.standing, letters=letters))
 
     def warnings(self) -> Iterator[str]:
+        if self._problem:
+            yield f"some alerts cannot be sent: {self._problem}"
         for problem in dict.fromkeys(letter.problem for letter in self.standing.letters if letter.problem):
             yield f"alerts are waiting to be sent: {problem}"
 
     def _keep(self, standing: Standing) -> None:
-        if standing != self.standing or not self.is_saved:
+        if standing != self.standing or not self.is_saved or not self._path.exists():
             self.standing, self.is_saved = standing, False
             with suppress(OSError):
-                files.write_atomically(self._path, msgspec.json.encode(standing))
+                data = msgspec.json.encode(standing).ljust(_RESERVED_BYTES)
+                try:
+                    files.write_atomically(self._path, data)
+                except OSError:
+                    files.overwrite(self._path, data)
                 self.is_saved = True
-
-
-def _couriers(settings: Alerts) -> list[Courier]:
-    try:
-        return couriers(settings)
-    except FahError as error:
-        raise HostError(f"no alert can be sent: {error.cause}", error.cure) from None
 
 
 def try_sending(courier: Courier, alert: Alert, directory: Path) -> str:

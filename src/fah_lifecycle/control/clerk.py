@@ -24,6 +24,7 @@ from fah_lifecycle.policy.situation import Situation
 log = logging.getLogger(__name__)
 
 _ROUND_SECONDS = 60  # also the most that a power cut can take from the ledger
+_KEPT_UNITS = 50
 _KEPT_USES = 17_280  # a day of readings, while the disk is full
 
 
@@ -51,11 +52,10 @@ class Clerk:
         situation = self._reconciler.peek()
         sighting, client = situation.observation.sighting, self._ask_client(situation)
         cores = len(procs.cores(procs.family(sighting.pid, sighting.cgroup))) if sighting.running else 0
-        recovery = next((event for event in reversed(situation.memory.events) if event.kind == "recovery"), None)
-        try:
-            self.book(situation)
-        finally:
-            self.alerter.judge(Signs(situation, cores, recovery, self._gpus, client, self._finished))
+        for fault in self.alerter.judge(Signs(situation, cores, self._gpus, client, self._finished)):
+            if fault.kind == "lost_gpu":
+                self._unbooked.append(Event(fault.since, "lost_gpu", fault.text))
+        self.book(situation)
         return min(max(situation.config.alerts.patience / 2, 1), _ROUND_SECONDS)
 
     def book(self, situation: Situation) -> None:
@@ -90,8 +90,9 @@ class Clerk:
             # Its history is large, and changes only when a unit leaves.
             in_hand = ({unit.id for unit in client.units}, [group.lost_units for group in client.groups])
             if in_hand != self._in_hand and (finished := session.finished_units()) is not None:
-                self._in_hand, self._unbooked = in_hand, list(unit_events(finished))
-                self._finished = self._unbooked[-20:]
+                events = list(unit_events(finished))
+                self._in_hand, self._finished = in_hand, events[-_KEPT_UNITS:]
+                self._unbooked = list(dict.fromkeys(self._unbooked + events))
             return client
         return None
 

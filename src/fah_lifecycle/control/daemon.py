@@ -14,9 +14,10 @@ from functools import partial
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from fah_lifecycle.config.doubts import price_doubts
-from fah_lifecycle.control import channel, snapshots
+from fah_lifecycle.control import channel
 from fah_lifecycle.control.chores import Chores
 from fah_lifecycle.control.guard import Guard
 from fah_lifecycle.control.reconcile import Reconciler
@@ -29,7 +30,9 @@ from fah_lifecycle.host import files, heap, procs
 from fah_lifecycle.host.deadline import Worker, in_background
 from fah_lifecycle.host.notify import Notifier
 from fah_lifecycle.policy.situation import Situation
+from fah_lifecycle.report.alerts import describe_faults
 from fah_lifecycle.report.describe import headline, intention
+from fah_lifecycle.report.snapshot import take_snapshot
 from fah_lifecycle.report.status import DaemonStatus, Status
 
 log = logging.getLogger(__name__)
@@ -127,7 +130,9 @@ class Daemon:
         """Any user may ask, so however often they do, we look at most once a tick."""
         if time.monotonic() - self._published[0] > TICK_SECONDS:
             situation = reconciler.peek()
-            snapshot = snapshots.take(self._chores.clerk, situation, self._status(reconciler, situation))
+            snapshot = take_snapshot(
+                socket.gethostname(), self._status(reconciler, situation), situation, self._chores.clerk.ledger
+            )
             self._published = (time.monotonic(), msgspec.json.encode(snapshot))
         return self._published[1]
 
@@ -139,7 +144,8 @@ class Daemon:
             *clerk.alerter.warnings(),
             *clerk.ledger.warnings(),
         ]
-        return survey(reconciler, situation, me, self._guard.details.gpus.gpus, warnings)
+        status = survey(reconciler, situation, me, self._guard.details.gpus.gpus, warnings)
+        return replace(status, faults=describe_faults(clerk.alerter.standing.faults, situation))
 
     def _tick(self, reconciler: Reconciler) -> float:
         """Returns how long to sleep."""

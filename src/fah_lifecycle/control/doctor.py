@@ -1,22 +1,28 @@
 """fah doctor: everything about this host that could cost a night, a unit or money."""
 
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+import msgspec
+
 from fah_lifecycle.config.doubts import feed_doubts, limit_doubts, price_doubts, schedule_doubts
 from fah_lifecycle.config.model import Alerts, CommandSpec, ComposeSpec, Condor
+from fah_lifecycle.control import channel
 from fah_lifecycle.control.reconcile import Reconciler
 from fah_lifecycle.control.source import ConfigSource
+from fah_lifecycle.control.status import FROZEN
 from fah_lifecycle.control.survey import keeper_faults
 from fah_lifecycle.errors import FahError, HostError
 from fah_lifecycle.host import clock, nvml, procs
 from fah_lifecycle.host.compose_file import ComposeFile
 from fah_lifecycle.host.couriers import couriers, lack_of_apprise
-from fah_lifecycle.policy.compose_advice import Finding, review_running, review_service
+from fah_lifecycle.policy.compose_advice import Finding, Level, review_running, review_service
 from fah_lifecycle.policy.sample import GpuReading
 from fah_lifecycle.policy.situation import Situation
+from fah_lifecycle.report.status import Status
 
 
 def _problem(check: str, error: FahError) -> Finding:
@@ -47,7 +53,8 @@ def examine(source: ConfigSource) -> Iterator[Finding]:
     yield from (_split("state", warning) for warning in reconciler.store.warnings())
     if situation.decision.cause in ("hold", "safety", "retry"):
         yield Finding("state", "warning", situation.decision.reason, "Mend the cause, then run fah-start.")
-    yield from _alerts(config.alerts)
+    yield from _faults(reconciler)
+    yield from _alerts(config.alerts, source.path.parent)
     yield _clock()
 
 
@@ -123,16 +130,30 @@ def _keepers(reconciler: Reconciler, situation: Situation) -> Iterator[Finding]:
         yield Finding("units", "ok", "the schedule is being kept")
 
 
-def _alerts(settings: Alerts) -> Iterator[Finding]:
-    try:
-        targets = couriers(settings)
-        if any(target.url for target in targets) and (missing := lack_of_apprise()):
-            raise missing
-    except FahError as error:
-        yield _problem("alerts", error)
-        return
-    if targets:
+def _alerts(settings: Alerts, directory: Path) -> Iterator[Finding]:
+    targets, unread = couriers(settings)
+    problems: list[FahError | None] = [unread, lack_of_apprise() if any(target.url for target in targets) else None]
+    for program in settings.command[:1]:
+        if not shutil.which(directory / program if "/" in program else program):
+            problems.append(HostError(f"alerts.command: {program} is not a program", "Check its path and mode."))
+    yield from (_problem("alerts", problem) for problem in problems if problem)
+    if targets and not any(problems):
         yield Finding("alerts", "ok", f"alerts go to {len(targets)} target(s), which `fah test-alert` tries")
+
+
+def _faults(reconciler: Reconciler) -> Iterator[Finding]:
+    """What the daemon has found over time, and one look cannot."""
+    if not reconciler.store.has_daemon():
+        return
+    try:
+        status = msgspec.json.decode(channel.ask(reconciler.store.directory, b"", channel.PUBLIC), type=Status)
+    except msgspec.DecodeError:
+        yield _problem("daemon", FROZEN)
+        return
+    for fault in status.faults:
+        if fault.kind != "hold":  # told of above
+            level: Level = "problem" if fault.kind in ("idle", "lost_gpu") else "warning"
+            yield Finding("faults", level, fault.in_words, "See `fah status` and `fah history`.")
 
 
 def _clock() -> Finding:

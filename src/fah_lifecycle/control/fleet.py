@@ -45,9 +45,8 @@ def ask_all(
 
 def _line(member: Member, verb: Verb, options: Sequence[str], salt: str) -> str:
     def fah(*arguments: str) -> str:
-        return shlex.join(
-            [*member.command, *arguments, "--json", *(["--config", member.config] if member.config else [])]
-        )
+        words = [*member.command, *arguments, "--json", *(["--config", member.config] if member.config else [])]
+        return " ".join(f"~/{shlex.quote(word[2:])}" if word.startswith("~/") else shlex.quote(word) for word in words)
 
     return fah(verb, *options) if verb in ("start", "stop") else f"{fah('settings', '--salt', salt)}; {fah(verb)}"
 

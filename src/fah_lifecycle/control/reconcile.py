@@ -23,7 +23,7 @@ from fah_lifecycle.errors import DriverMismatch, HostError, NotSetUp
 from fah_lifecycle.host import nvml, procs
 from fah_lifecycle.policy import budget
 from fah_lifecycle.policy.chronicle import chronicle
-from fah_lifecycle.policy.learn import LAUNCH_SECONDS
+from fah_lifecycle.policy.learn import LAUNCH_SECONDS, stopped_by_hand
 from fah_lifecycle.policy.memory import Event, Lease, Memory, Pause, logged, noted
 from fah_lifecycle.policy.rivals import give_way
 from fah_lifecycle.policy.situation import Amendment, Situation, assess
@@ -214,9 +214,10 @@ class Reconciler:
     def _stop(self, situation: Situation) -> None:
         sighting = situation.observation.sighting
         log.info("stopping, with up to %s of grace: %s", length(sighting.grace_seconds), _why_stop(situation))
+        workload, began = self.observer.workload(situation.observation.workload), self.clock()
         with self._holding("stopping"):
             try:
-                killed = self.observer.workload(situation.observation.workload).stop(sighting)
+                killed = workload.stop(sighting)
             except HostError:
                 self.store.update(
                     lambda memory: replace(memory, seen=memory.seen and replace(memory.seen, stop_asked=False))
@@ -230,4 +231,9 @@ class Reconciler:
                 )
                 log.warning("%s", note)
             self.store.update(lambda memory: noted(memory, "stop", note))
+            # A restart or a suspend must not undo a slow `docker stop` that it happened to meet.
+            with suppress(HostError):
+                is_first_try = situation.memory.seen and not situation.memory.seen.stop_why
+                if is_first_try and (at := workload.stop_begun_before(sighting, began)):
+                    self.look(lambda memory, now: stopped_by_hand(memory, at, now))
         self.keep_identity(situation)

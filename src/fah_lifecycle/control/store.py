@@ -1,7 +1,8 @@
 """The memory on disk, shared by the daemon, the timers and the user's commands.
 
 It is kept twice. state.json is replaced whole, so a power cut cannot tear it. The mirror is overwritten in
-place, in blocks that it already owns, so a full disk cannot refuse it. The higher revision counts.
+place, in blocks that it already owns, so a full disk cannot refuse it. Where even that fails, on a disk that
+copies on write or has turned read-only, a spare in /run stands in until it works again. The highest revision counts.
 """
 
 import errno
@@ -15,10 +16,12 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from fah_lifecycle.config.model import DEFAULT_STATE_DIR
 from fah_lifecycle.host import files
 from fah_lifecycle.policy.memory import Memory
 
 DAEMON_LOCK = "daemon.lock"
+SPARE = Path("/run/fah-lifecycle/state.json")  # the units make its directory
 _MIRROR_BYTES = 32768
 _LOCK_SECONDS = 5  # it is held for one read and one write; any longer and its holder is frozen
 _CURES = {
@@ -33,11 +36,12 @@ class Store:
         self.directory = directory
         self._main = directory / "state.json"
         self._mirror = directory / "state.mirror.json"
+        self._spares = [SPARE] if str(directory) == DEFAULT_STATE_DIR else []
         self._unsaved: tuple[int, Memory] | None = None  # with the revision on disk that it follows
         self.problem = ""  # why the last save failed
 
     def stamp(self) -> object:
-        return files.stamp(self._mirror), files.stamp(self._main)
+        return [files.stamp(path) for path in (self._mirror, self._main, *self._spares)]
 
     def has_daemon(self) -> bool:
         try:
@@ -59,6 +63,9 @@ class Store:
     def commit(self, before: Memory, after: Memory) -> Memory | None:
         """Saves `after`, unless someone else has saved since `before` was loaded. Then look again."""
         if after == before and (self.problem or not self._damaged()):
+            if self._has_spare() and os.geteuid() == 0:  # nobody else could take it away
+                with self._locked(writing=True), suppress(OSError):
+                    self._save(self._stored())
             return after
         return self._transact(lambda current: after if current.revision == before.revision else None)
 
@@ -83,21 +90,41 @@ class Store:
                 return None
             changed = replace(changed, revision=current.revision + 1)
             try:
-                self._write(changed)
-                self._unsaved, self.problem = None, ""
+                self._save(changed)
             except OSError as error:
                 # Control goes on: this process at least remembers.
                 self._unsaved = (stored.revision, changed)
+                lasts = "outlast a reboot" if self._write_spare(changed) else "last"
                 cure = _CURES.get(error.errno or 0, "Check the disk.")
-                self.problem = f"cannot save to {self.directory} ({error.strerror}), so orders will not last. {cure}"
+                self.problem = f"cannot save to {self.directory} ({error.strerror}), so orders will not {lasts}. {cure}"
             return changed
+
+    def _save(self, memory: Memory) -> None:
+        self._write(memory)
+        self._unsaved, self.problem = None, ""
+        self._drop_spare()
+
+    def _has_spare(self) -> bool:
+        return any(map(os.path.exists, self._spares))
+
+    def _write_spare(self, memory: Memory) -> bool:
+        for path in self._spares:
+            with suppress(OSError):
+                files.write_atomically(path, msgspec.json.encode(memory))
+                return True
+        return False
+
+    def _drop_spare(self) -> None:
+        for path in self._spares:
+            with suppress(OSError):
+                path.unlink()
 
     def _newest(self, stored: Memory) -> Memory:
         unsaved = self._unsaved
         return unsaved[1] if unsaved and unsaved[0] == stored.revision else stored
 
     def _stored(self) -> Memory:
-        copies = [copy for path in (self._main, self._mirror) if (copy := self._read(path)[0])]
+        copies = [copy for path in (self._main, self._mirror, *self._spares) if (copy := self._read(path)[0])]
         return max(copies, key=lambda copy: copy.revision, default=Memory())
 
     def _damaged(self) -> list[Path]:
@@ -119,11 +146,7 @@ class Store:
         for path in self._damaged():
             path.rename(f"{path}.damaged-{time.strftime('%Y%m%dT%H%M%S')}")
         try:
-            with os.fdopen(files.open_shared(self._mirror, 0o664), "r+b") as mirror:
-                mirror.write(data.ljust(_MIRROR_BYTES))
-                mirror.truncate()
-                mirror.flush()
-                os.fsync(mirror.fileno())
+            files.overwrite(self._mirror, data.ljust(_MIRROR_BYTES))
         except OSError:
             files.write_atomically(self._main, data)
         else:

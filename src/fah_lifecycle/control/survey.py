@@ -69,13 +69,14 @@ def keeper_faults(reconciler: Reconciler, situation: Situation, *, has_daemon: b
         cause = "fah-runaway is not running, so the cores are not watched"
         faults.append(HostError(cause, "Run `sudo systemctl start fah-runaway`."))
     try:
-        names = oneshots.SERVICES + oneshots.TIMERS
+        kept_up = (*oneshots.TIMERS, *[unit_files.SERVER] * situation.config.serve.enabled)
+        names = oneshots.SERVICES + kept_up
         units = reconciler.observer.systemd.states(names) if oneshots.applies(reconciler) else []
     except HostError as error:
         return [*faults, error]
     for unit in units:
         if oneshots.is_stuck(unit):
             faults.append(HostError(f"{unit.name} is stuck in active (exited), so its timer cannot fire", install))
-        elif is_installed and unit.name in oneshots.TIMERS and unit.active != "active":
+        elif is_installed and unit.name in kept_up and unit.exists and unit.active != "active":
             faults.append(HostError(f"{unit.name} is not running", f"Run `sudo systemctl start {unit.name}`."))
     return faults

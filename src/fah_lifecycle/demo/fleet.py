@@ -14,15 +14,16 @@ from fah_lifecycle.config.model import DEFAULT_LISTEN
 from fah_lifecycle.host.ledger import Ledger
 from fah_lifecycle.policy.client.results import unit_events
 from fah_lifecycle.policy.client.state import Card, ClientState, Group, Unit
-from fah_lifecycle.policy.faults import Signs, review
+from fah_lifecycle.policy.faults import Faults, Signs, review
 from fah_lifecycle.policy.memory import Event, Memory, Pause
 from fah_lifecycle.policy.metering import Use, by_quarter
 from fah_lifecycle.policy.model import RECOMMENDED_CAP, limits_of
 from fah_lifecycle.policy.observation import Observation, Sighting
 from fah_lifecycle.policy.sample import Gpu, GpuReading, Process, Traits
 from fah_lifecycle.policy.situation import Situation, assess
+from fah_lifecycle.report.alerts import describe_faults
 from fah_lifecycle.report.describe import describe, describe_core
-from fah_lifecycle.report.snapshot import DAYS, Snapshot, snapshot
+from fah_lifecycle.report.snapshot import DAYS, Snapshot, take_snapshot
 from fah_lifecycle.report.status import DaemonStatus
 from fah_lifecycle.schedule.spans import DAY, HOUR, MINUTE, Span, total
 from fah_lifecycle.schedule.wallclock import local_days
@@ -137,9 +138,13 @@ class Simulated:
             )
         cards = tuple(Card(slot, description=profile.card) for slot in self._slots)
         client = ClientState("8.5.6", cards=cards, groups=(Group("", enabled=tuple(self._slots)),), units=tuple(units))
-        _, faults, _ = review({}, None, Signs(situation, len(cores), None, GpuReading(tuple(gpus)), client))
+        faults = describe_faults(
+            review(Faults(), Signs(situation, len(cores), GpuReading(tuple(gpus)), client)), situation
+        )
         status = describe(situation, cores, gpus, client, [], DaemonStatus(1, 0))
-        return replace(snapshot(profile.name, status, situation, faults, self._ledger), simulated=True, warnings=[])
+        return replace(
+            take_snapshot(profile.name, status, situation, self._ledger), simulated=True, faults=faults, warnings=[]
+        )
 
 
 def simulated_fleet(directory: Path) -> Served:

@@ -216,6 +216,12 @@ class ComposeWorkload(Workload):
                 raise
         return time.monotonic() - began >= sighting.grace_seconds
 
+    def stop_begun_before(self, sighting: Sighting, ours: float) -> float | None:
+        events = self._engine.events(
+            _container_of(sighting.run_id), max(sighting.started_at, ours - sighting.grace_seconds)
+        )
+        return min((at for action, at in events if action == "kill" and at < ours), default=None)
+
     def cap_is_pending(self, sighting: Sighting) -> bool:
         service = self._file.last_good()
         if not service or not service.has_cap:

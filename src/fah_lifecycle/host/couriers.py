@@ -14,7 +14,7 @@ import msgspec
 
 from fah_lifecycle.config.model import Alerts
 from fah_lifecycle.config.secrets import read_lines
-from fah_lifecycle.errors import HostError
+from fah_lifecycle.errors import HostError, InputError
 from fah_lifecycle.policy.outbox import Alert
 
 SEND_SECONDS = 30
@@ -71,14 +71,20 @@ def lack_of_apprise() -> HostError | None:
     return None if find_spec("apprise") else HostError("alerts.urls needs Apprise, which is not installed", cure)
 
 
-def couriers(settings: Alerts) -> list[Courier]:
-    """Raises InputError if the file of URLs cannot be read."""
-    urls = [*settings.urls, *(read_lines(settings.urls_file, "alerts.urls_file") if settings.urls_file else ())]
+def couriers(settings: Alerts) -> tuple[list[Courier], InputError | None]:
+    """And why the file of URLs could not be read, if so."""
+    urls, problem = list(settings.urls), None
+    try:
+        lines = read_lines(settings.urls_file, "alerts.urls_file") if settings.urls_file else []
+        urls += [line for line in lines if not line.startswith("#")]
+    except InputError as error:
+        problem = error
     found = [
         Courier(f"URL {number}{_scheme(url)}", (sys.executable, "-P", _CHILD), url)
         for number, url in enumerate(dict.fromkeys(urls), 1)
     ]
-    return [*found, Courier(f"the command {settings.command[0]}", settings.command)] if settings.command else found
+    found += [Courier(f"the command {settings.command[0]}", settings.command)] if settings.command else []
+    return found, problem
 
 
 def _scheme(url: str) -> str:

@@ -36,6 +36,15 @@ def write_atomically(path: Path, data: bytes, mode: int = 0o664, group: int | No
         os.close(directory)
 
 
+def overwrite(path: Path, data: bytes) -> None:
+    """In place: a power cut can tear it, but blocks that the file already owns need no free space."""
+    with os.fdopen(open_shared(path, 0o664), "r+b") as file:
+        file.write(data)
+        file.truncate()
+        file.flush()
+        os.fsync(file.fileno())
+
+
 def keep(path: Path, data: bytes, mode: int = 0o664) -> None:
     """Stores a copy that we can do without, if the disk lets us and it is not there already."""
     with suppress(OSError):

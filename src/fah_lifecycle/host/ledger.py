@@ -15,7 +15,7 @@ from typing import NamedTuple
 from fah_lifecycle.errors import HostError
 from fah_lifecycle.host import files
 from fah_lifecycle.policy.memory import Event
-from fah_lifecycle.policy.metering import Tally
+from fah_lifecycle.policy.metering import QUARTER, Tally
 from fah_lifecycle.schedule.spans import Span
 
 FORMAT = 1
@@ -94,7 +94,11 @@ class Ledger:
     def warnings(self) -> list[str]:
         cure = "`sqlite3 FILE .recover` may bring most of it back; then delete it."
         damaged = sorted(self.path.parent.glob(f"{self.path.name}.damaged-*[0-9]"))
-        return [f"a damaged ledger was set aside as {path}. {cure}" for path in damaged]
+        found = [f"a damaged ledger was set aside as {path}. {cure}" for path in damaged]
+        with suppress(OSError):
+            if not os.statvfs(self.path.parent).f_bfree:
+                found.append(f"the disk of {self.path} is full, so it is not up to date. Free some space.")
+        return found
 
     def events(self, span: Span, kinds: Sequence[str], limit: int) -> list[Event]:
         """The latest, in no order."""
@@ -105,6 +109,11 @@ class Ledger:
                 [*span, *kinds, limit],
             )
             return [Event(*row) for row in rows]
+
+    def busy_quarters(self, span: Span) -> list[Span]:
+        with self._reading() as db:
+            rows = db.execute("SELECT start FROM quarters WHERE start >= ? AND start < ? AND run_seconds > 0", span)
+            return [Span(start, start + QUARTER) for (start,) in rows]
 
     def totals(self, spans: Iterable[Span]) -> list[Totals]:
         sums = ", ".join(f"total({name})" for name in _COLUMNS)

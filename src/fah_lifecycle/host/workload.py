@@ -35,6 +35,10 @@ class Workload(ABC):
     def stop(self, sighting: Sighting) -> bool:
         """Returns when the run has ended: True if that took a SIGKILL."""
 
+    def stop_begun_before(self, sighting: Sighting, ours: float) -> float | None:
+        """When someone else began to stop this run, if ours came on top of that. None where it is not known."""
+        return None
+
     def cap_is_pending(self, sighting: Sighting) -> bool:
         """Whether its settings have a thread cap that this run was made without."""
         return False

@@ -17,11 +17,12 @@ from fah_lifecycle.schedule.wallclock import keep_same_time
 from fah_lifecycle.words import quoted
 
 _CLIENT_PORT = 7396
+Level = Literal["ok", "warning", "problem"]
 
 
 class Finding(Struct, frozen=True):
     check: str
-    level: Literal["ok", "warning", "problem"]
+    level: Level
     text: str
     fix: str = ""
 

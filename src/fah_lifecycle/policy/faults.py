@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from fah_lifecycle.config.model import FaultKind
 from fah_lifecycle.policy.client.alarms import blockers, missing
@@ -13,6 +14,7 @@ from fah_lifecycle.policy.sample import GpuReading
 from fah_lifecycle.policy.situation import Situation
 from fah_lifecycle.schedule.spans import DAY, Span
 
+_KEPT_MISHAPS = 200
 _UNWANTED_STOPS = ("retry", "safety", "reboot", "startd")
 
 
@@ -21,34 +23,43 @@ class Signs(NamedTuple):
 
     situation: Situation
     cores: int = 0
-    last_recovery: Event | None = None
     gpus: GpuReading | None = None
     client: ClientState | None = None
     finished: Sequence[Event] | None = None  # the latest units, oldest first
 
+    @property
+    def mishaps(self) -> list[Event]:
+        events = (*self.situation.memory.events, *(self.finished or ()))
+        return [event for event in events if event.kind in ("recovery", "lost_unit")]
 
+
+# These two are stored: add fields with defaults, never rename one.
 class Fault(Struct, frozen=True):
-    """A stored format: add fields with defaults, never rename one."""
-
     kind: FaultKind
     text: str
     since: float
     is_raised: bool = False  # it has lasted long enough to tell of
+    told: tuple[str, ...] = ()  # the targets that have been posted word of it
 
 
-Faults = dict[str, Fault]
+class Faults(Struct, frozen=True):
+    by_key: dict[str, Fault] = {}
+    heard: tuple[float, ...] = ()  # when the mishaps happened that are no longer news
+
+    @property
+    def raised(self) -> dict[str, Fault]:
+        return {key: fault for key, fault in self.by_key.items() if fault.is_raised}
 
 
-def review(known: Faults, known_recovery: Event | None, signs: Signs) -> tuple[Faults, list[Fault], list[Fault]]:
-    """The faults to remember, those that are raised now, and those that have cleared."""
+def review(known: Faults, signs: Signs) -> Faults:
     now, patience = signs.situation.now, signs.situation.config.alerts.patience
-    faults = {key: fault for key, fault in known.items() if _is_out_of_sight(fault, signs)}
-    for key, kind, text in _present(known, known_recovery, signs):
-        since = min(known[key].since, now) if key in known else now
-        has_lasted = kind not in ("dear", "idle") or now - since >= patience
-        faults[key] = Fault(kind, text, since, has_lasted or (key in known and known[key].is_raised))
-    was, told = ({key for key, fault in each.items() if fault.is_raised} for each in (known, faults))
-    return faults, [faults[key] for key in sorted(told - was)], [known[key] for key in sorted(was - told)]
+    faults = {key: fault for key, fault in known.by_key.items() if _is_out_of_sight(fault, signs)}
+    for key, kind, text in _present(known, signs):
+        fault = known.by_key.get(key) or Fault(kind, text, now)
+        is_raised = fault.is_raised or kind not in ("dear", "idle") or now - fault.since >= patience
+        faults[key] = replace(fault, text=text, since=min(fault.since, now), is_raised=is_raised)
+    heard = dict.fromkeys((*known.heard, *(event.at for event in signs.mishaps)))
+    return Faults(faults, tuple(heard)[-_KEPT_MISHAPS:])
 
 
 def _is_out_of_sight(fault: Fault, signs: Signs) -> bool:
@@ -60,30 +71,31 @@ def _is_out_of_sight(fault: Fault, signs: Signs) -> bool:
     return fault.kind == "lost_unit" and signs.finished is None
 
 
-def _present(known: Faults, known_recovery: Event | None, signs: Signs) -> Iterator[tuple[str, FaultKind, str]]:
+def _present(known: Faults, signs: Signs) -> Iterator[tuple[str, FaultKind, str]]:
     situation = signs.situation
     checks: dict[FaultKind, str] = {
         "hold": situation.decision.reason if situation.decision.cause == "hold" else "",
-        "recovery": _recovery(known, known_recovery, signs),
+        "recovery": _recovery(known, signs),
         "lost_gpu": _lost_gpus(signs),
         "dear": _dear(situation),
         "idle": _idle(signs),
     }
     yield from ((kind, kind, text) for kind, text in checks.items() if text)
-    for event in reversed(signs.finished or ()):
-        # Each stands until a unit is credited again. One that is old when first seen is no news.
-        if event.kind != "lost_unit" or (event.reason not in known and situation.now - event.at > DAY):
-            break
-        yield event.reason, "lost_unit", event.reason
+    # A loss stands until a unit is credited after it. One that is old when first seen is no news.
+    credited_at = max((event.at for event in signs.finished or () if event.kind == "unit"), default=0)
+    for event in signs.finished or ():
+        is_news = event.at not in known.heard and situation.now - event.at < DAY
+        if event.kind == "lost_unit" and (is_news or (event.reason in known.by_key and event.at > credited_at)):
+            yield event.reason, "lost_unit", event.reason
 
 
-def _recovery(known: Faults, known_recovery: Event | None, signs: Signs) -> str:
+def _recovery(known: Faults, signs: Signs) -> str:
     """Several in quick succession are one fault, which lasts until it folds again or is not meant to."""
-    situation, last = signs.situation, signs.last_recovery
-    if last and (last != known_recovery or abs(situation.now - last.at) < situation.config.alerts.patience):
+    situation, standing = signs.situation, known.by_key.get("recovery")
+    last = next((event for event in reversed(signs.mishaps) if event.kind == "recovery"), None)
+    if last and (last.at not in known.heard or abs(situation.now - last.at) < situation.config.alerts.patience):
         return last.reason
-    is_unmended = situation.decision.cause == "hold" or _idle(signs)
-    return known["recovery"].text if "recovery" in known and is_unmended else ""
+    return standing.text if standing and (situation.decision.cause == "hold" or _idle(signs)) else ""
 
 
 def _lost_gpus(signs: Signs) -> str:

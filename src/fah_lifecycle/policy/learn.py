@@ -11,6 +11,7 @@ from fah_lifecycle.policy.orders import FORCED_RUN_SECONDS, order_start, order_s
 
 # A start that we asked for is still ours if it happens this much later, even if the asker has died.
 LAUNCH_SECONDS = 120
+_CLOCK_SLACK_SECONDS = 60
 
 
 def is_foreign_start(memory: Memory, sighting: Sighting) -> bool:
@@ -76,7 +77,6 @@ def _see_workload(config: Config, now: float, observation: Observation, memory: 
     confirmed_at = seen.confirmed_at if seen and not is_new_run else now
     if sighting.running and _has_opened_since(config, confirmed_at, now):
         confirmed_at = now
-    is_stopping = bool(seen and seen.stop_asked and sighting.running and not is_new_run)
     return replace(
         memory,
         seen=Seen(
@@ -85,8 +85,8 @@ def _see_workload(config: Config, now: float, observation: Observation, memory: 
             run_id=sighting.run_id or (seen.run_id if seen else ""),
             started_at=sighting.started_at,
             confirmed_at=confirmed_at,
-            stop_asked=is_stopping,
-            stop_why=seen.stop_why if seen and is_stopping else "",
+            stop_asked=bool(seen and seen.stop_asked and sighting.running and not is_new_run),
+            stop_why=seen.stop_why if seen and sighting.running and not is_new_run else "",
         ),
     )
 
@@ -99,9 +99,11 @@ def _ended(config: Config, now: float, ending: Ending, memory: Memory) -> Memory
         at = last if ending.kind == "by_hand" and _has_opened_since(config, last, now) else now
     if ending.kind == "crashed":
         return budget.count_restart(memory, at, ending.detail, config.watchdog)
-    if ending.kind == "by_hand" and _is_latest_word(memory, at, now):
-        return order_stop(memory, at, by_hand=True)
-    return memory
+    return stopped_by_hand(memory, at, now) if ending.kind == "by_hand" else memory
+
+
+def stopped_by_hand(memory: Memory, at: float, now: float) -> Memory:
+    return order_stop(memory, at, by_hand=True) if _is_latest_word(memory, at, now) else memory
 
 
 def _has_opened_since(config: Config, since: float, now: float) -> bool:
@@ -130,6 +132,9 @@ def _drop_lapsed(config: Config, now: float, observation: Observation, memory: M
             rebooted_at = None
         elif order and order.run and order.since < rebooted_at:
             order = None
+    if order and order.run and order.until is not None and now < order.since - _CLOCK_SLACK_SECONDS:
+        # The clock was set back, by any amount. That may make a forced run last twice its length, but no more.
+        order = replace(order, since=now, until=now + order.until - order.since)
     return replace(
         memory,
         order=None if order and passed(order_ends(order, config.schedule)) else order,

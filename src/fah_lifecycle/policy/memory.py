@@ -44,7 +44,7 @@ class Order(Struct, frozen=True):
 
 
 # In the order in which they follow from one another.
-EventKind = Literal["override", "failed_start", "stop", "recovery", "hold", "start", "unit", "lost_unit"]
+EventKind = Literal["override", "failed_start", "stop", "recovery", "hold", "start", "unit", "lost_unit", "lost_gpu"]
 
 
 class Event(Struct, frozen=True, omit_defaults=True):
@@ -64,7 +64,7 @@ class Seen(Struct, frozen=True):
     started_at: float = 0
     confirmed_at: float = 0  # when it was seen running; renewed only once a window has opened since
     stop_asked: bool = False  # by us, so its end is no news
-    stop_why: str = ""
+    stop_why: str = ""  # set once we have tried to stop it
 
 
 class Lease(Struct, frozen=True):

@@ -30,7 +30,7 @@ def use_between(first: GpuReading, second: GpuReading, ended_at: float, base_wat
         return None
     earlier = {gpu.uuid: gpu for gpu in first.gpus}
     joules = base_watts * seconds
-    for gpu in second.gpus:
+    for gpu in (gpu for gpu in second.gpus if not gpu.lost):
         if (used := _used(earlier.get(gpu.uuid), gpu, seconds)) is None:
             return None
         joules += used

@@ -1,6 +1,6 @@
 """Alerts that wait to be sent, and when to try each again."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -34,10 +34,10 @@ class Letter(Struct, frozen=True):
     problem: str = ""
 
 
-def post(letters: Sequence[Letter], alerts: Iterable[Alert], targets: Sequence[str]) -> tuple[Letter, ...]:
-    """Letters to a target that has left the config are dropped."""
-    kept = [letter for letter in letters if letter.target in targets]
-    return (*kept, *(Letter(alert, target) for alert in alerts for target in targets))[-MAX_LETTERS:]
+def post(letters: Sequence[Letter], new: Sequence[Letter]) -> tuple[Letter, ...]:
+    """A new letter does not wait out an older one's pause: the target may be back."""
+    targets = {letter.target for letter in new}
+    return (*(replace(old, not_before=0) if old.target in targets else old for old in letters), *new)[-MAX_LETTERS:]
 
 
 def due(letters: Sequence[Letter], now: float) -> list[Letter]:

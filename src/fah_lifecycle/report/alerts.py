@@ -1,10 +1,10 @@
 """The words of an alert."""
 
-from fah_lifecycle.policy.faults import Fault
+from fah_lifecycle.policy.faults import Fault, Faults
 from fah_lifecycle.policy.outbox import Alert
 from fah_lifecycle.policy.situation import Situation
 from fah_lifecycle.report.describe import headline
-from fah_lifecycle.report.status import FAULT_TITLES
+from fah_lifecycle.report.status import FAULT_TITLES, FaultStatus
 from fah_lifecycle.words import iso, length
 
 
@@ -15,3 +15,8 @@ def alert_of(host: str, fault: Fault, situation: Situation, *, is_firing: bool) 
     lasted = length(max(situation.now - fault.since, 0))
     text = f"Over after {lasted}: {fault.text.rstrip('.')}.\n{headline(situation)}"
     return Alert(host, fault.kind, "cleared", time, f"{host}: cleared: {title}", text)
+
+
+def describe_faults(faults: Faults, situation: Situation) -> list[FaultStatus]:
+    zone = situation.config.schedule.zone
+    return [FaultStatus(fault.kind, fault.text, iso(fault.since, zone)) for fault in faults.raised.values()]

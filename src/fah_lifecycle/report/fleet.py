@@ -55,7 +55,9 @@ def _status(result: dict[str, Any]) -> tuple[str, str, list[str]]:
     if status.running != status.wanted:
         text = f"{state_word(status.running, status.wanted).lower()}; {text}"
     state = {None: "unknown", True: "running", False: "stopped"}[status.running]
-    return state, text + f"; {len(status.cores)} core(s)" * bool(status.running), status.warnings
+    text += f"; {len(status.cores)} core(s)" * bool(status.running)
+    faults = [fault.in_words for fault in status.faults if fault.kind != "hold"]
+    return "trouble" if faults else state, text, faults + status.warnings
 
 
 def _zone_of(time: str) -> tzinfo:

@@ -3,7 +3,6 @@
 Hosts of different releases read one another's, so add fields with defaults.
 """
 
-from collections.abc import Iterable
 from datetime import datetime, timedelta
 
 from msgspec import Struct
@@ -11,25 +10,18 @@ from msgspec.structs import asdict, replace
 
 from fah_lifecycle.errors import HostError
 from fah_lifecycle.host.ledger import Ledger
-from fah_lifecycle.policy.faults import Fault
 from fah_lifecycle.policy.situation import Situation
 from fah_lifecycle.report import books
 from fah_lifecycle.report.books import Entry, Row
 from fah_lifecycle.report.status import RunStatus, Status
 from fah_lifecycle.schedule.plan import Schedule
 from fah_lifecycle.schedule.series import EVER
-from fah_lifecycle.schedule.spans import Span
+from fah_lifecycle.schedule.spans import Span, intersect, merge
 from fah_lifecycle.schedule.wallclock import local_day_at
 from fah_lifecycle.words import iso
 
 DAYS = 30
 _EVENTS = {("unit",): 3, tuple(kind for kind in books.KINDS if kind != "unit"): 6}  # so that units crowd nothing out
-
-
-class FaultStatus(Struct, frozen=True):
-    kind: str
-    text: str
-    since: str
 
 
 class PriceStep(Struct, frozen=True):
@@ -43,7 +35,8 @@ class Today(Struct, frozen=True):
     start: str
     end: str
     prices: list[PriceStep]
-    runs: list[RunStatus]
+    runs: list[RunStatus]  # as scheduled
+    ran: list[RunStatus] = []  # to the quarter hour
 
 
 class Snapshot(Status, frozen=True, kw_only=True):
@@ -53,7 +46,6 @@ class Snapshot(Status, frozen=True, kw_only=True):
     stale_reason: str | None = None
     age_seconds: float = 0
     simulated: bool = False
-    faults: list[FaultStatus] = []
     today: Today | None = None
     days: list[Row] = []
     last_30_days: Row | None = None
@@ -62,13 +54,12 @@ class Snapshot(Status, frozen=True, kw_only=True):
     events: list[Entry] = []
 
 
-def snapshot(host: str, status: Status, situation: Situation, faults: Iterable[Fault], ledger: Ledger) -> Snapshot:
+def take_snapshot(host: str, status: Status, situation: Situation, ledger: Ledger) -> Snapshot:
     schedule = situation.config.schedule
     found = Snapshot(
         **asdict(status),
         host=host,
         timezone=getattr(schedule.zone, "key", None),
-        faults=[FaultStatus(fault.kind, fault.text, iso(fault.since, schedule.zone)) for fault in faults],
         today=_today(schedule, local_day_at(situation.now, schedule.zone)),
     )
     try:
@@ -81,6 +72,8 @@ def _with_books(found: Snapshot, situation: Situation, ledger: Ledger) -> Snapsh
     zone = situation.config.schedule.zone
     first = datetime.fromtimestamp(situation.now, zone).date() - timedelta(DAYS - 1)
     month = books.report(ledger, first, DAYS, "day", zone)
+    so_far = Span(local_day_at(situation.now, zone).start, situation.now)
+    ran = intersect(merge(ledger.busy_quarters(so_far)), [so_far])
     (ever,) = ledger.totals([EVER])
     recent = situation.memory.events
     events = [
@@ -88,6 +81,8 @@ def _with_books(found: Snapshot, situation: Situation, ledger: Ledger) -> Snapsh
     ]
     return replace(
         found,
+        today=found.today
+        and replace(found.today, ran=[RunStatus(iso(start, zone), iso(end, zone)) for start, end in ran]),
         days=month.rows,
         last_30_days=month.total,
         all_time=books.row_of("total", ever, found.currency or ""),

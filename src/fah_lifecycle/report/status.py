@@ -78,6 +78,20 @@ class CondorStatus(Struct, frozen=True):
     jobs: tuple[str, ...]
 
 
+class FaultStatus(Struct, frozen=True):
+    kind: str
+    text: str
+    since: str
+
+    @property
+    def title(self) -> str:
+        return FAULT_TITLES.get(self.kind, "in trouble")
+
+    @property
+    def in_words(self) -> str:
+        return f"{self.title}: {self.text.rstrip('.')}"
+
+
 class RunStatus(Struct, frozen=True):
     start: str
     end: str | None
@@ -103,6 +117,7 @@ class Status(Struct, frozen=True, kw_only=True):
     swap: str | None
     condor: CondorStatus | None = None
     daemon: DaemonStatus | None
+    faults: list[FaultStatus] = []
     warnings: list[str]
 
 
@@ -182,4 +197,5 @@ def status_rows(status: Status, zone: tzinfo) -> list[tuple[str, str]]:
     daemon = "running" if status.daemon else "not running"
     if status.daemon and status.daemon.last_tick_seconds is not None:
         daemon += f", last tick {length(status.daemon.last_tick_seconds)} ago"
-    return [*rows, ("Daemon", daemon), *(("Warning", warning) for warning in status.warnings)]
+    rows += [("Daemon", daemon), *(("Fault", fault.in_words) for fault in status.faults if fault.kind != "hold")]
+    return [*rows, *(("Warning", warning) for warning in status.warnings)]

@@ -16,6 +16,7 @@ _MOST_STEPS = 320  # a long day of five-minute prices
 class Prices(NamedTuple):
     line: str  # an SVG path, broken where there is no price
     runs: list[tuple[float, float]]  # x, width
+    ran: list[tuple[float, float]]
     now: float
     hours: list[tuple[float, str]]
     low: float | None
@@ -58,9 +59,12 @@ def prices(now: Snapshot) -> Prices:
             y = _y(step.price, known)
             line += f"V{y}H{x(step.end)}" if is_joined else f"M{x(step.start)} {y}H{x(step.end)}"
         is_joined = step.price is not None
-    runs = [(x(run.start), max(round(x(run.end or end) - x(run.start), 1), 1)) for run in now.today.runs[:_MOST_STEPS]]
+    runs, ran = (
+        [(x(run.start), max(round(x(run.end or end) - x(run.start), 1), 1)) for run in each[:_MOST_STEPS]]
+        for each in (now.today.runs, now.today.ran)
+    )
     hours = [(x(datetime.combine(start.date(), time(hour), zone_of(now))), f"{hour:02}:00") for hour in (6, 12, 18)]
-    return Prices(line, runs, x(now.time), hours, min(known, default=None), max(known, default=None))
+    return Prices(line, runs, ran, x(now.time), hours, min(known, default=None), max(known, default=None))
 
 
 def costs(days: Sequence[Row]) -> list[Bar]:

@@ -11,7 +11,7 @@ import jinja2
 from markupsafe import Markup
 
 from fah_lifecycle.report.snapshot import Snapshot
-from fah_lifecycle.report.status import FAULT_TITLES, state_word
+from fah_lifecycle.report.status import state_word
 from fah_lifecycle.web import charts
 from fah_lifecycle.web.sources import View
 from fah_lifecycle.words import length, moment, per_kwh, printable, size
@@ -27,6 +27,7 @@ class Card(NamedTuple):
     level: str
     html: Markup
     snapshot: Snapshot | None
+    is_local: bool = False
 
 
 def _text(value: object) -> object:
@@ -52,7 +53,7 @@ def _verdict(now: Snapshot) -> tuple[str, str]:
     if now.stale:
         return "trouble", "Stale"
     if now.faults:
-        return "trouble", _sentence(FAULT_TITLES.get(now.faults[0].kind, "in trouble"))
+        return "trouble", _sentence(now.faults[0].title)
     if now.running is None:
         return "trouble", "Unknown"
     word = "Folding" if now.running and now.wanted and now.cores else state_word(now.running, now.wanted)
@@ -90,11 +91,23 @@ def _card(view: View) -> Card:
         )
     except (ValueError, ArithmeticError, OSError):
         return _card(View(view.name, None, "it sent a status that makes no sense"))
-    return Card(view.name, level, Markup(html), now)
+    return Card(view.name, level, Markup(html), now, view.is_local)
+
+
+def _once_each(cards: Iterable[Card]) -> Iterable[Card]:
+    """The serving host has a card by itself, and the inventory may list it under another name too."""
+    cards = list(cards)
+    listed = {_daemon_of(card) for card in cards if not card.is_local} - {None}
+    return [card for card in cards if not card.is_local or _daemon_of(card) not in listed]
+
+
+def _daemon_of(card: Card) -> object:
+    now = card.snapshot
+    return (now.host, now.daemon.pid) if now and now.daemon else None
 
 
 def render(views: Iterable[View]) -> str:
-    cards = sorted(map(_card, views), key=lambda card: (list(_LEVELS).index(card.level), card.name.lower()))
+    cards = sorted(_once_each(map(_card, views)), key=lambda card: (list(_LEVELS).index(card.level), card.name.lower()))
     counts = Counter(card.level for card in cards)
     known = [card.snapshot for card in cards if card.snapshot]
     costs: dict[str, float] = {}

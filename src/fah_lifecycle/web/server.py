@@ -67,7 +67,7 @@ class Site:
         if path == "/metrics":
             return Reply(exposition(self._own().snapshot), "text/plain; version=0.0.4")
         if path == "/status.json":
-            _, snapshot, problem = self._own()
+            _, snapshot, problem, _ = self._own()
             status = HTTPStatus.OK if snapshot else HTTPStatus.SERVICE_UNAVAILABLE
             return Reply(msgspec.json.encode(snapshot or {"stale": True, "error": problem}), "application/json", status)
         if path in _ASSETS:

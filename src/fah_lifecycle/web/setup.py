@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from fah_lifecycle.config import secrets
 from fah_lifecycle.config.document import read_text
-from fah_lifecycle.config.inventory import parse_inventory
+from fah_lifecycle.config.inventory import Member, parse_inventory
 from fah_lifecycle.config.load import parse_serve
 from fah_lifecycle.config.model import Address, Serve, default_inventory
 from fah_lifecycle.web import sources
@@ -38,15 +38,18 @@ def read_served(config_path: Path, inventory: Path | None) -> Served:
     if settings.token_file:
         token = secrets.read_token(str(_readable("token", Path(settings.token_file))), "serve.token_file")
 
-    cards, is_listed = [], False
+    cards = []
     for member in members:
-        is_local = local is not None and member.name.partition(".")[0].lower() == local.name.partition(".")[0].lower()
-        is_listed |= is_local
-        if local and is_local:
+        if local and _is_this_host(member, local.name) and local not in cards:
             cards.append(local)
         elif member.url:
             cards.append(sources.peer(member.name, member.url, member.token or token))
     # A machine that only watches has a config for the sake of `serve`, and no state.
-    if local and not is_listed and (not members or Path(state_dir).exists()):
+    if local and local not in cards and (not members or Path(state_dir).exists()):
         cards.append(local)
     return Served(settings.listen, token, local, cards)
+
+
+def _is_this_host(member: Member, hostname: str) -> bool:
+    """Under any other name it is asked like a peer, and the page shows it once."""
+    return member.name.lower() in (hostname.lower(), hostname.partition(".")[0].lower())

@@ -13,11 +13,14 @@ import msgspec
 from msgspec.structs import replace
 
 from fah_lifecycle.control import channel
-from fah_lifecycle.control.snapshots import look_without_daemon
+from fah_lifecycle.control.reconcile import Reconciler
+from fah_lifecycle.control.source import ConfigSource
+from fah_lifecycle.control.survey import survey
 from fah_lifecycle.errors import HostError
 from fah_lifecycle.host import web
 from fah_lifecycle.host.deadline import in_background
-from fah_lifecycle.report.snapshot import Snapshot
+from fah_lifecycle.host.ledger import Ledger
+from fah_lifecycle.report.snapshot import Snapshot, take_snapshot
 from fah_lifecycle.words import length
 
 MAX_PEER_BYTES = 500_000  # eight GPUs and a day of quarter-hour prices are 30 kB
@@ -32,13 +35,15 @@ class View(NamedTuple):
     name: str
     snapshot: Snapshot | None
     problem: str = ""  # why there is none
+    is_local: bool = False
 
 
 class Source:
     """At most one question is open at a time, so a host that never answers costs one thread."""
 
-    def __init__(self, name: str, fetch: Callable[[], Snapshot]) -> None:
+    def __init__(self, name: str, fetch: Callable[[], Snapshot], *, is_local: bool = False) -> None:
         self.name = name
+        self._is_local = is_local
         self._fetch = fetch
         self._lock = threading.Lock()
         self._asking: Future[None] | None = None
@@ -64,7 +69,8 @@ class Source:
         snapshot, age = self._latest[0], max(time.time() - self._latest[1], 0)
         why = self._problem or snapshot.stale_reason or ("it is slow to answer" if age > STALE_SECONDS else None)
         age = round(snapshot.age_seconds + age, 1)
-        return View(self.name, replace(snapshot, stale=snapshot.stale or bool(why), stale_reason=why, age_seconds=age))
+        snapshot = replace(snapshot, stale=snapshot.stale or bool(why), stale_reason=why, age_seconds=age)
+        return View(self.name, snapshot, is_local=self._is_local)
 
 
 def views(sources: Sequence[Source]) -> Iterator[View]:
@@ -111,8 +117,19 @@ def this_host(config_path: Path, state_dir: Path) -> Source:
             return replace(snapshot, stale_reason=why)
         error = HostError("fah-runaway does not answer", "See `systemctl status fah-runaway`.")
         # With no privilege we see little by ourselves, so the daemon's last word is worth more.
-        if has_heard or not (own := look_without_daemon(config_path)):
+        if has_heard or not (own := _look_without_daemon(config_path)):
             raise error
         return replace(own, stale_reason=str(error))
 
-    return Source(socket.gethostname(), fetch)
+    return Source(socket.gethostname(), fetch, is_local=True)
+
+
+def _look_without_daemon(config_path: Path) -> Snapshot | None:
+    source = ConfigSource(config_path, time.time)
+    if not source.current().usable:
+        return None
+    reconciler = Reconciler(source, read_only=True)
+    situation = reconciler.peek()
+    return take_snapshot(
+        socket.gethostname(), survey(reconciler, situation), situation, Ledger(reconciler.store.directory)
+    )

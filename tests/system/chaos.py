@@ -1,0 +1,166 @@
+"""`make chaos`: chaos.py [ROUNDS [SEED]]. Each round is one action, and one real fault at a random moment of it."""
+
+import json
+import random
+import subprocess
+import sys
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from itertools import pairwise
+
+from tests.system import hosts
+from tests.system.hosts import COMPOSE, DATA, STATE
+from tests.waiting import eventually, stays
+
+# Each command, and what it makes of the standing order.
+COMMANDS = {
+    "fah-start": lambda order: "forced" if order == "forced" else None,
+    "fah-start --force": lambda order: "forced",
+    "fah-stop": lambda order: "hold" if order == "hold" else "manual_stop",
+    "fah-stop --hold": lambda order: "hold",
+}
+FAULTS = {
+    "kill the daemon": "systemctl kill -s KILL fah-runaway",
+    "kill the command": "kill -KILL $(cat /run/command.pid) || true",
+    "kill both": "kill -KILL $(cat /run/command.pid) || true; systemctl kill -s KILL fah-runaway",
+    "restart dockerd": "systemctl reset-failed docker; systemctl restart docker",
+    "restart D-Bus": "systemctl reset-failed dbus; systemctl restart dbus",
+    "fill the disk": f"cat /dev/zero >{STATE}/filler || true",
+    "cut the power": None,
+}
+BOOKS = f"""
+import glob, json, sqlite3
+db = sqlite3.connect("file:{STATE}/ledger.db?mode=rw", uri=True)
+print(json.dumps({{
+    "state": json.load(open("{STATE}/state.json"))["revision"],
+    "integrity": db.execute("PRAGMA integrity_check").fetchone()[0],
+    "events": db.execute("SELECT at, kind FROM events WHERE kind IN ('start', 'stop') ORDER BY at, kind DESC").fetchall(),
+    "seconds": db.execute("SELECT total(run_seconds) FROM quarters").fetchone()[0],
+    "damaged": glob.glob("{STATE}/*damaged*"),
+}}))
+"""
+
+
+@contextmanager
+def small_disk_host(name):
+    """Its state is on 2 MB that outlive a power cut."""
+    hosts.testhost("clone", name, hosts.TEMPLATE)
+    host, disk = hosts.Host(name), hosts.HOME / "hosts" / name / "state"
+    disk.mkdir()
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=2m,mode=755", "tmpfs", disk], check=True)
+    try:
+        host.up()
+        yield host
+    finally:
+        host.cut()
+        subprocess.run(["umount", "--lazy", disk], check=True)
+        host.remove()
+
+
+class Campaign:
+    def __init__(self, host, seed):
+        self.host, self.dice = host, random.Random(seed)
+        self.order, self.is_open, self.cuts, self.books = None, True, 0, {"state": 0, "events": [], "seconds": 0}
+        self.began, self.waits, self.doing = time.time(), [], ""
+        host.sh(f"sed -i 's/pull_policy: always/pull_policy: missing/' {COMPOSE}")
+        host.open_window()
+        host.sh("fah install; fah-start")
+
+    def round(self, fault):
+        host, dice, is_running = self.host, self.dice, self._should_run(self.order)
+        if fault == "cut the power" and self.cuts == 2:  # a third would rightly end in a hold
+            host.run("fah-start")
+            self.order, self.cuts = COMMANDS["fah-start"](self.order), 0
+            is_running = self._should_run(self.order)
+        # Mostly one that starts or stops it, so that there is something to interrupt.
+        actions = [name for name, effect in COMMANDS.items() if self._should_run(effect(self.order)) != is_running]
+        actions += ["edge"] * (4 if not self.order else 0) + ["fah-start", dice.choice(list(COMMANDS))]
+        action = dice.choice([name for name in actions if name != "edge" or "command" not in fault])
+        self.doing = f"{action}, then {fault}"
+        pause = f"sleep {dice.uniform(0, 1.5):.2f}"
+        host.sh(f"echo {dice.choice((0, 1))} >{DATA}/stop_seconds; rm -f /run/command.*")
+        if fault == "fill the disk" and dice.random() < 0.5:
+            host.sh(FAULTS[fault])
+        if action == "edge":
+            self.is_open = not self.is_open
+            host.open_window() if self.is_open else host.closed_window()
+            script = "echo 0 >/run/command.code; echo none >/run/command.pid"
+        else:
+            script = f"{action} & echo $! >/run/command.pid; code=0; wait $! || code=$?; echo $code >/run/command.code"
+        host.sh(f"( {script} ) >/run/background.log 2>&1 </dev/null & {pause}; {FAULTS[fault] or ''}")
+        if not FAULTS[fault]:
+            code = host.run("cat /run/command.code").stdout.strip()
+            self.cuts += 1
+            host.cut()
+            host.up()
+        else:
+            code = eventually(lambda: host.run("cat /run/command.code").stdout.strip(), 120)
+        # A command that was cut short may or may not have recorded its order.
+        wanted = COMMANDS.get(action, lambda order: order)(self.order)
+        self._converge({wanted} if code in ("0", "3") else {wanted, self.order})
+        host.sh(f"rm -f {STATE}/filler")
+        self._check_books(is_cut=not FAULTS[fault])
+
+    def _should_run(self, order):
+        return order == "forced" or (not order and self.is_open)
+
+    def _converge(self, orders):
+        def is_right():
+            status = self.host.status()
+            self.order = None if status["cause"] == "schedule" else status["cause"]
+            is_kept = status["daemon"] and status["daemon"]["pid"] and "under way" not in status["reason"]
+            return is_kept and self.order in orders and status["running"] == self._should_run(self.order)
+
+        began = time.monotonic()
+        eventually(is_right, 90, pause=0.3)
+        self.waits.append(time.monotonic() - began)
+        stays(lambda: self.host.running() == self._should_run(self.order), 0.5)
+
+    def _check_books(self, *, is_cut):
+        def read():
+            done = self.host.run("python3", stdin=BOOKS)
+            books = not done.returncode and json.loads(done.stdout)
+            is_current = books and (books["events"][-1][1] == "start") == self._should_run(self.order)
+            return is_current and books
+
+        before, books = self.books, eventually(read, 90, pause=0.5)
+        assert (books["integrity"], books["damaged"]) == ("ok", [])
+        assert books["state"] >= before["state"]
+        assert all(event in books["events"] for event in before["events"]), "the ledger has lost an event"
+        assert all(one[1] != other[1] for one, other in pairwise(books["events"])), "a start or a stop is missing"
+        assert before["seconds"] <= books["seconds"] <= time.time() - self.began
+        self.books = books
+        if not is_cut:
+            assert self.host.inspect(".State.ExitCode") != "137", "the client was killed"
+
+
+def run(name, seed, faults):
+    """Returns how long each round took to converge."""
+    with small_disk_host(name) as host:
+        campaign = Campaign(host, seed)
+        for number, fault in enumerate(faults):
+            try:
+                campaign.round(fault)
+            except AssertionError as error:
+                seen = host.run("cat /run/background.log; fah status; fah history -n 12; journalctl -n 30 -u 'fah-*'")
+                error.add_note(f"seed {seed}, round {number}: {campaign.doing}\n{seen.stdout}{seen.stderr}")
+                raise
+        return campaign.waits
+
+
+def main(rounds=210, seed=1):
+    if reason := hosts.why_not_here():
+        sys.exit(reason)
+    hosts.build_template()
+    faults = random.Random(seed).choices(list(FAULTS), k=rounds)
+    with ThreadPoolExecutor() as threads:
+        parts = threads.map(lambda n: run(f"chaos-{n}", seed * 10 + n, faults[n::3]), range(3))
+        waits = sorted(wait for part in parts for wait in part)
+    print(f"{len(waits)} rounds converged, half within {waits[len(waits) // 2]:.1f} s and all within {waits[-1]:.1f} s")
+    print(", ".join(f"{fault}: {count}" for fault, count in sorted(Counter(faults).items())))
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))
