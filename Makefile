@@ -10,7 +10,7 @@ HOST_PYTHON ?= $(shell /usr/bin/python3 -c 'import sys; sys.exit(sys.version_inf
 PROFILE ?= server
 TARIFF ?= pge-ev2-a
 
-.PHONY: help demo test test-slow test-system bench lint lock install uninstall
+.PHONY: help demo test test-slow test-system soak chaos fuzz bench dist lint lock install uninstall
 
 help: ## list these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
@@ -26,6 +26,20 @@ test-slow: $(READY) ## run those of them that take long: whole swaps, drains and
 
 test-system: $(READY) ## as root: run the tests on throwaway hosts with real systemd and Docker
 	$(BIN)/pytest -q -n 4 --dist worksteal tests/system
+
+soak: $(READY) ## simulate 1,000 host-years of faults, for our design and for fixed timers
+	$(BIN)/python -m tests.soak.run
+
+chaos: $(READY) ## as root: 210 rounds of real faults on throwaway hosts
+	$(BIN)/python -m tests.system.chaos
+
+fuzz: $(READY) ## feed every parser mangled input
+	$(BIN)/python -m tests.fuzz.run
+
+dist: $(READY) ## build the wheel and the .deb, in dist/
+	rm -rf dist
+	$(BIN)/pip wheel -q --no-deps --no-build-isolation -w dist .
+	$(BIN)/python pkg/deb.py dist/*.whl dist
 
 bench: $(READY) ## as root: measure the speed targets on a throwaway host
 	$(BIN)/python -m tests.bench.run
@@ -45,11 +59,13 @@ install: ## as root: set this host up, or upgrade it (PROFILE=desktop, TARIFF=..
 	umask 022 && $(PREFIX)/bin/pip install -q -c requirements-dev.lock ".[alerts]"
 	@# Only now, so that PyGObject is all that we take from the distribution.
 	umask 022 && $(HOST_PYTHON) -m venv --without-pip --system-site-packages $(PREFIX)
+	umask 022 && $(PREFIX)/bin/python pkg/manual.py $(PREFIX)/share && cp -rsf $(PREFIX)/share/. /usr/local/share/
 	test -e /etc/fah-lifecycle/config.yaml || $(PREFIX)/bin/fah init --profile $(PROFILE) --tariff $(TARIFF)
 	$(PREFIX)/bin/fah install
 
 uninstall: ## as root: undo `make install`, keeping the config and the state
 	$(PREFIX)/bin/fah uninstall
+	find /usr/local/share -lname '$(PREFIX)/share/*' -delete
 	test -e $(PREFIX)/pyvenv.cfg && rm -r $(PREFIX)
 
 $(READY): pyproject.toml requirements-dev.lock

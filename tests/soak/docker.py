@@ -180,7 +180,8 @@ class Docker:
         if (pid := self.pid) and self.container["Id"] == container:
             if by_hand and not self._is_stopping:  # else Docker leaves no trace of who else wanted it
                 self.oracle.told_to_stop()
-            self.kernel.sleep(self._signal(grace, "stopped for a leak" if self.leak and not by_hand else "stopped"))
+            is_for_leak = self.leak and not by_hand and not self.world.is_busy
+            self.kernel.sleep(self._signal(grace, "stopped for a leak" if is_for_leak else "stopped"))
             while self.pid == pid:
                 self.kernel.sleep(1)
 

@@ -36,7 +36,7 @@ db = sqlite3.connect("file:{STATE}/ledger.db?mode=rw", uri=True)
 print(json.dumps({{
     "state": json.load(open("{STATE}/state.json"))["revision"],
     "integrity": db.execute("PRAGMA integrity_check").fetchone()[0],
-    "events": db.execute("SELECT at, kind FROM events WHERE kind IN ('start', 'stop') ORDER BY at, kind DESC").fetchall(),
+    "events": list(db.execute("SELECT at, kind FROM events WHERE kind IN ('start', 'stop') ORDER BY 1, 2 DESC")),
     "seconds": db.execute("SELECT total(run_seconds) FROM quarters").fetchone()[0],
     "damaged": glob.glob("{STATE}/*damaged*"),
 }}))

@@ -24,8 +24,16 @@ from fah_lifecycle.config.doubts import doubts
 from fah_lifecycle.config.model import DEFAULT_COMPOSE, DEFAULT_CONFIG, Serve
 from fah_lifecycle.control.init import TOKEN_FILE, init_changes
 from fah_lifecycle.control.install import install_changes, require_root_and_systemd, uninstall_changes
+from fah_lifecycle.control.placement import Manifest
 from fah_lifecycle.control.reconcile import Reconciler
+from fah_lifecycle.control.source import ConfigSource
 from fah_lifecycle.report.schedule import check_rows
+
+again_option = click.option("--again", is_flag=True, help="With the config that was last installed.")
+
+
+def _open(config_path: Path, *, again: bool) -> ConfigSource:
+    return open_config(Path(Manifest.load().config or config_path) if again else config_path)
 
 
 @click.command(cls=Command)
@@ -68,13 +76,14 @@ def init(
 
 
 @click.command(cls=Command)
+@again_option
 @config_option
 @json_option
 @dry_run_option
-def install(config_path: Path, as_json: bool, dry_run: bool) -> None:
+def install(again: bool, config_path: Path, as_json: bool, dry_run: bool) -> None:
     """Set up the timers, the daemon and the commands. Run it again after changing the schedule."""
     show_log()
-    source = open_config(config_path)
+    source = _open(config_path, again=again)
     serve = source.strict().serve
     if not dry_run:
         require_root_and_systemd()
@@ -91,15 +100,18 @@ def install(config_path: Path, as_json: bool, dry_run: bool) -> None:
 
 
 @click.command(cls=Command)
+@again_option
 @config_option
 @json_option
 @dry_run_option
-def uninstall(config_path: Path, as_json: bool, dry_run: bool) -> None:
+def uninstall(again: bool, config_path: Path, as_json: bool, dry_run: bool) -> None:
     """Undo `fah install`. The config, the state and the workload are left as they are."""
     if not dry_run:
         require_root_and_systemd()
     make_changes(
-        uninstall_changes(Reconciler(open_config(config_path), read_only=dry_run)), dry_run=dry_run, as_json=as_json
+        uninstall_changes(Reconciler(_open(config_path, again=again), read_only=dry_run)),
+        dry_run=dry_run,
+        as_json=as_json,
     )
 
 

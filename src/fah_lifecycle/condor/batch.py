@@ -69,7 +69,9 @@ class Slurm:
 
     def jobs(self, user: str) -> list[BatchJob]:
         lines = self._tools.run("squeue", "-h", "-u", user, "-o", "%i|%u|%l|%D|%T|%N").splitlines()
-        rows = (row for line in lines if len(row := line.strip().split("|")) == 6 and row[3].isdigit())
+        rows = (
+            row for line in lines if len(row := line.strip().split("|")) == 6 and re.fullmatch("[0-9]{1,9}", row[3])
+        )
         return [BatchJob(row[0], row[1], row[2], int(row[3]), row[4].lower(), row[5]) for row in rows]
 
     def remove(self, job_id: str) -> None:
@@ -92,7 +94,7 @@ class Cobalt:
 
     def jobs(self, user: str) -> list[BatchJob]:
         rows = re.findall(
-            r"(?m)^([0-9]+) +(\S+) +([0-9:]+) +([0-9]+) +(\S+) *(\S*)", self._tools.run("qstat", "-u", user)
+            r"(?m)^([0-9]+) +(\S+) +([0-9:]+) +([0-9]{1,9}) +(\S+) *(\S*)", self._tools.run("qstat", "-u", user)
         )
         return [
             BatchJob(job, owner, wall, int(nodes), state, "" if at == "None" else at)

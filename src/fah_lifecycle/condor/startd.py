@@ -9,6 +9,7 @@ from fah_lifecycle.errors import HostError
 from fah_lifecycle.host import procs
 from fah_lifecycle.policy.memory import StartdState
 from fah_lifecycle.policy.startd import Command, ProductionClaim, Reading
+from fah_lifecycle.words import printable
 
 _ANSWER_SECONDS = 5
 _STATE_SECONDS = 3  # claims are read each time, and the master's word only this often
@@ -21,7 +22,7 @@ _COMMANDS = {
 
 
 def gpus_of(slot: Ad) -> tuple[str, ...]:
-    return tuple(re.findall(r"[^, ]+", str(slot.get("AssignedGPUs") or "")))
+    return tuple(re.findall(r"[^, ]+", printable(str(slot.get("AssignedGPUs") or ""), 10_000)))
 
 
 def is_taken(slot: Ad) -> bool:

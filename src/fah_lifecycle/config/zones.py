@@ -19,6 +19,8 @@ _ABBREVIATED = {
 
 
 def _exact(name: str) -> ZoneInfo | None:
+    if name.count("/") > 3:  # zoneinfo recurses for each
+        return None
     try:
         return ZoneInfo(name)
     except (KeyError, ValueError, OSError):

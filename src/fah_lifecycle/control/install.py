@@ -52,7 +52,7 @@ def _links() -> dict[Path, Content]:
 
 
 def _build() -> str:
-    return f"{__file__} {Path(__file__).stat().st_mtime_ns}"
+    return f"{__file__} {Path(__file__).stat().st_ctime_ns}"
 
 
 def install_changes(reconciler: Reconciler) -> Iterator[Change]:
@@ -131,8 +131,8 @@ def _activate(reconciler: Reconciler, manifest: Manifest, changed: set[str]) -> 
             yield Change(f"restart {name}", partial(_start, systemd, name))
         elif name == DAEMON and changed:
             yield Change(f"reload {name}", partial(systemd.ask, "Reload", name))
-    if (manifest.code, manifest.served) != (_build(), served):
-        manifest.code, manifest.served = _build(), served
+    if (manifest.code, manifest.served, manifest.config) != (latest := (_build(), served, str(reconciler.source.path))):
+        manifest.code, manifest.served, manifest.config = latest
         yield Change(f"record all this in {MANIFEST}", manifest.save)
 
 

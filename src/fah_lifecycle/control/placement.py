@@ -30,6 +30,7 @@ class Manifest(msgspec.Struct):
     was_enabled: list[str] = []  # of the user's own units
     reload_due: bool = False  # a unit has been written that systemd has not read
     code: str = ""  # the build that the daemon was last started from
+    config: str = ""  # that the units read
     served: str = ""  # the files that the server was last started with
 
     @classmethod

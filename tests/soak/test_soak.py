@@ -1,0 +1,73 @@
+"""A slice of `make soak`, and proof that each of its checks can fail."""
+
+import subprocess
+import sys
+
+import pytest
+from msgspec.structs import replace
+
+from fah_lifecycle.errors import HostError
+from fah_lifecycle.host import compose
+from fah_lifecycle.policy import budget, learn, situation
+from fah_lifecycle.policy.decide import decide
+from tests.soak.oracle import DAY
+from tests.soak.ours import Ours
+from tests.soak.reference import Reference
+from tests.soak.run import add_up, one_host
+from tests.support import FIXTURES
+
+pytestmark = pytest.mark.slow
+
+
+def test_a_quarter_on_each_schedule():
+    ours, reference = (add_up(one_host(design, seed, 91 * DAY) for seed in range(4)) for design in (Ours, Reference))
+    assert ours.objections == []
+    assert reference.objections
+
+
+@pytest.mark.parametrize("seed", [2001, 2004, 2006, 2012])
+def test_no_rule_is_broken_with_faults_25_times_as_often(seed):
+    assert one_host(Ours, seed, 20 * DAY, harshness=25).violations == []
+
+
+def test_the_oracle_loads_nothing_of_the_product():
+    script = "import sys, tests.soak.oracle; sys.exit(any('fah_lifecycle' in name for name in sys.modules))"
+    assert subprocess.run([sys.executable, "-c", script], cwd=FIXTURES.parents[1]).returncode == 0
+
+
+def late(config, now, observation, memory):
+    decision = decide(config, now - 180, observation, memory)
+    return replace(decision, until=decision.until and decision.until + 180)
+
+
+def forgetful(observation, memory, after_boot=learn._after_boot):
+    return replace(after_boot(observation, memory), hold=None)
+
+
+def all_or_nothing(self, progress, *, recreate, prepare=compose.ComposeWorkload.prepare):
+    if prepare(self, progress, recreate=recreate):
+        raise HostError("the pull failed")
+    return []
+
+
+@pytest.mark.parametrize(
+    ("where", "name", "broken", "objection"),
+    [
+        (situation, "decide", late, "it ran outside the window"),
+        (learn, "_after_boot", forgetful, "a hold was lifted by itself"),
+        (compose, "MIN_GRACE_SECONDS", 10, "we killed a core"),
+        (budget, "RESTART_PERIOD", 600, "restarted beyond the budget"),
+        (budget, "MAX_FAILED_STARTS", 99, "starts were tried beyond the budget"),
+        (compose.ComposeWorkload, "prepare", all_or_nothing, "of the cheap time was used"),
+    ],
+)
+def test_a_broken_policy_is_caught(monkeypatch, where, name, broken, objection):
+    def objections(seed):
+        # The share of cheap time is promised only at the usual rates.
+        days, harshness = (365, 1) if "cheap" in objection else (20, 25)
+        return " ".join(one_host(Ours, seed, days * DAY, harshness).objections)
+
+    with monkeypatch.context() as patches:
+        patches.setattr(where, name, broken)
+        seed = next(seed for seed in range(12) if objection in objections(seed))
+    assert objection not in objections(seed)

@@ -1,0 +1,65 @@
+"""The .deb, the wheel and an install from git."""
+
+import subprocess
+import sys
+
+from tests.system.hosts import CONFIG, ROOT, SHARE, STATE
+from tests.waiting import eventually
+
+FILES = "find /etc /opt/bin /usr/local /usr/{bin,lib}/fah* /usr/share/{*,*/*}/fah* 2>&1 | sort"
+
+
+def test_the_deb_installs_folds_upgrades_and_goes(host):
+    (wheel,) = (SHARE / "wheels").glob("fah_lifecycle-*.whl")
+    subprocess.run([sys.executable, ROOT / "pkg/deb.py", wheel, SHARE], check=True)
+    host.sh("rm -r /opt/venv; mkdir /opt/bin")
+    before = host.run(FILES).stdout
+    assert "sudo fah init" in host.sh(f"apt-get install -y {SHARE}/fah-lifecycle_*-1_*.deb")
+    host.sh("fah init")
+    opens, _ = host.configure(12, 3600, more="serve: yes")
+    host.sh("fah install")
+    assert eventually(host.events, 60)[0].time >= opens
+    assert "pydbus" in host.sh("/usr/lib/fah-lifecycle/bin/python -c 'import apprise, pydbus, pynvml; print(pydbus)'")
+    assert "--hold" in host.sh(
+        "man --warnings fah-stop 2>/root/groff; test ! -s /root/groff; man -w fah-condor-balance"
+    )
+    complete = (
+        "source /usr/share/bash-completion/completions/{0}; COMP_WORDS=({0} {1}); COMP_CWORD=1; _{2}_completion {0}"
+    )
+    for words, offered in ((("fah", "hi", "fah"), "history"), (("fah-stop", "--ho", "fah_stop"), "--hold")):
+        assert host.sh(complete.format(*words) + "; echo $COMPREPLY") == offered
+
+    kept = f"stat -c '%i %y %z' {CONFIG}; docker inspect -f '{{{{.State.StartedAt}}}}' foldingathome"
+    state, daemon = host.sh(kept), host.unit("fah-runaway", "MainPID")
+    host.sh(f"""
+        cd /root; dpkg-deb -R {SHARE}/fah-lifecycle_*-1_*.deb next; sed -i '/^Version/s/-1$/-2/' next/DEBIAN/control
+        echo '# a later release' >>next/usr/lib/fah-lifecycle/site-packages/fah_lifecycle/data/units/fah-runaway.service
+        dpkg-deb -Znone -b next next.deb; dpkg -i next.deb
+        grep -q 'a later release' /etc/systemd/system/fah-runaway.service
+    """)
+    assert host.sh(kept) == state
+    assert host.status()["daemon"]["pid"] == int(host.unit("fah-runaway", "MainPID")) != int(daemon)
+    assert [event.what for event in host.events()] == ["start"]
+    host.configure(-60, 3)
+    eventually(lambda: not host.running())
+
+    host.sh(f"apt-get remove -y fah-lifecycle; test -s {CONFIG}; test -s {STATE}/ledger.db")
+    assert host.sh("systemctl list-units --all --no-legend 'fah-*'") == ""
+    host.sh(f"dpkg --purge fah-lifecycle; test ! -e {STATE}")
+    assert host.run(FILES).stdout == before
+
+
+def test_the_wheel_and_git_work_in_a_plain_venv_with_no_checkout(host):
+    host.sh(f"""
+        cd /root; cp -r {SHARE}/checkout repo; git -C repo init -q; git -C repo add .
+        git -C repo -c user.name=test -c user.email=test@localhost commit -qm test
+        python3 -m venv --without-pip wheel; python3 -m venv --without-pip git
+        export PIP_NO_INDEX=1 PIP_FIND_LINKS={SHARE}/wheels PIP_NO_COMPILE=1
+        pip --python wheel install -q {SHARE}/wheels/fah_lifecycle-*.whl; pip --python git install -q git+file:///root/repo
+        rm -r repo /opt/venv
+    """)
+    for venv in ("/root/wheel", "/root/git"):
+        assert "Always on: 24.0 hours" in host.sh(f"cd /; {venv}/bin/fah demo --length 1s")
+        planned = host.sh(f"cd /; {venv}/bin/fah init >/dev/null; {venv}/bin/fah install --dry-run")
+        assert f"would link /usr/local/bin/fah to {venv}/bin/fah" in planned
+        assert "would write /etc/systemd/system/fah-start.timer" in planned

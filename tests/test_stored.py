@@ -1,0 +1,55 @@
+"""What an earlier release stored opens whole."""
+
+import json
+import shutil
+
+import msgspec
+import pytest
+
+from fah_lifecycle.control import placement, source
+from fah_lifecycle.control.alerting import Alerter
+from fah_lifecycle.control.source import ConfigSource
+from fah_lifecycle.control.store import Store
+from tests.support import FIXTURES, at
+
+
+@pytest.fixture(params=sorted(FIXTURES.glob("format-*")), ids=lambda path: path.name)
+def stored(request, box):
+    shutil.copytree(request.param, box.directory, dirs_exist_ok=True)
+    return lambda name: json.loads((request.param / name).read_text())
+
+
+def keeps(new, old):
+    """Fields may have been added."""
+    new = msgspec.to_builtins(new)
+    if isinstance(old, dict):
+        return all(key in new and keeps(new[key], value) for key, value in old.items())
+    return len(new) == len(old) and all(map(keeps, new, old)) if isinstance(old, list) else new == old
+
+
+@pytest.mark.parametrize("missing", ["state.json", "state.mirror.json"])
+def test_the_state(box, stored, missing):
+    (box.state / missing).unlink()
+    assert keeps(Store(box.state).load(), stored("state/state.json"))
+    assert not keeps(Store(box.directory).load(), stored("state/state.json"))
+
+
+def test_the_ledger_is_read_and_added_to(box, stored):
+    assert keeps(box.json("fah history"), stored("history.json"))
+    assert box.status()["cause"] == "hold"
+    box.run("fah-stop --for 1h")
+    events = box.json("fah history")["events"]
+    assert keeps(events[: len(old := stored("history.json")["events"])], old)
+    assert events[-1]["kind"] == "override"
+    assert keeps(box.json("fah report --from 2026-07-15 --days 2"), stored("report.json"))
+
+
+def test_the_config_and_the_smaller_files(box, stored, monkeypatch):
+    assert box.json("fah plan --from 2026-07-15 --days 1")["hours"] == pytest.approx(6.7333)
+    assert keeps(Alerter(ConfigSource(box.config, float), float).standing, stored("state/alerts.json"))
+    monkeypatch.setattr(placement, "MANIFEST", box.state / "installed.json")
+    assert keeps(placement.Manifest.load(), stored("state/installed.json"))
+    copy = msgspec.json.decode((box.state / "last-good-config.json").read_bytes(), type=source._Copy)
+    assert keeps(copy, stored("state/last-good-config.json"))
+    box.configure("tariff: {feed: awattar, area: DE}\nschedule: {cheapest_hours: 1}")
+    assert ConfigSource(box.config, lambda: at("12:00")).current().schedule.rate_at(at("13:30")).price == -0.01
