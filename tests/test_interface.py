@@ -3,15 +3,14 @@
 import json
 import os
 import re
+import subprocess
 from contextlib import suppress
 from importlib.metadata import distribution
 from unittest.mock import patch
 
 import click
 import msgspec.inspect
-from click.testing import CliRunner
 
-from fah_lifecycle.cli.main import fah
 from fah_lifecycle.condor import adverts
 from fah_lifecycle.condor.batch import BatchJob
 from fah_lifecycle.config.document import Node
@@ -88,7 +87,9 @@ def json_fields(box):
     box.configure("tariff: ev2a\nalerts: {command: 'true'}")
     (other := box.directory / "other.yaml").write_text(box.config.read_text() + "watchdog: {sustain: 5s}")
     (box.directory / "fleet.yaml").write_text(json.dumps({"a": {}, "b": {"config": str(other)}}))
-    found = {line: json.loads(CliRunner().invoke(fah, [*line.split(), "--json"]).stdout) for line in RUN}
+    found = {
+        line: json.loads(subprocess.run(["fah", *line.split(), "--json"], capture_output=True).stdout) for line in RUN
+    }
     found = {f"fah {line.partition(' -')[0]}": value for line, value in found.items()}
     records = {"fah status": Status, "/status.json": Snapshot, "fah report": Report, "an alert": Alert}
     found |= {name: msgspec.inspect.type_info(record) for name, record in records.items()}

@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from fah_lifecycle.config.document import read_text
 from fah_lifecycle.config.model import CommandSpec, ComposeSpec, UnitSpec
+from fah_lifecycle.config.text_files import read_text
 from fah_lifecycle.errors import ConfigError
 from fah_lifecycle.resources import shipped
 from tests.support import config_of

@@ -20,7 +20,7 @@ from fah_lifecycle.cli.common import (
     print_warnings,
     write_output,
 )
-from fah_lifecycle.cli.condor import pool_option, tools_for
+from fah_lifecycle.cli.condor import collector, pool_option, tools_for
 from fah_lifecycle.condor import syntax
 from fah_lifecycle.config import values
 from fah_lifecycle.control.balance import Balancer
@@ -51,7 +51,7 @@ def _open(
             raise InputError(f"--weight: {quoted(text)} will not do", "Write it like submit-3=2.")
         weights[found[1]] = float(found[2])
     weights |= {name.strip(): 0 for each in exclude for name in each.split(",")}
-    balancer = Balancer(tools_for(config_path), pool and syntax.name(pool, "a collector", "._-:"), weights, users)
+    balancer = Balancer(tools_for(config_path), collector(pool), weights, users)
     print_warnings(balancer.warnings)
     return balancer
 

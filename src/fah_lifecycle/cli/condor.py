@@ -1,7 +1,5 @@
 """fah condor, and its commands for an execute host."""
 
-import logging
-import sys
 import time
 from datetime import datetime
 from pathlib import Path
@@ -28,35 +26,28 @@ from fah_lifecycle.cli.logs import show_log
 from fah_lifecycle.condor import adverts, backfill, gpu_ads, syntax
 from fah_lifecycle.condor.tools import Tools
 from fah_lifecycle.config import values
-from fah_lifecycle.config.model import DEFAULT_STATE_DIR
 from fah_lifecycle.config.zones import host_zone
-from fah_lifecycle.errors import FahError, HostError, InputError
+from fah_lifecycle.errors import HostError, InputError
 from fah_lifecycle.host import nvml, procs
 from fah_lifecycle.words import moment, per_kwh
 
-log = logging.getLogger(__name__)
-
-_HERE = (
-    "status",
-    "backfill-config",
-    "backfill-setup",
-    "hook-config",
-    "gpu-info",
-    "gpu-config",
-    "gate",
-    "launch",
-    "make-way",
-)
-_FOR_POOLS = {"balance": "balance", "failover-config": "balance", "annex": "annex"}
-condor = LazyGroup(
-    "condor", dict.fromkeys(_HERE, "condor") | _FOR_POOLS, help="Fold beside HTCondor, and run its pools."
-)
+_MODULES = {
+    **dict.fromkeys(("status", "backfill-config", "backfill-setup", "hook-config", "gpu-info", "gpu-config"), "condor"),
+    **dict.fromkeys(("gate", "launch", "make-way"), "condor_hooks"),
+    **dict.fromkeys(("balance", "failover-config"), "balance"),
+    "annex": "annex",
+}
+condor = LazyGroup("condor", _MODULES, help="Fold beside HTCondor, and run its pools.")
 
 _COUNT = click.IntRange(1, 4096)
 _DEFAULT = backfill.Backfill()
 owner_option = click.option("--owner", default=_DEFAULT.owner, metavar="USER", help="Default: backfill.")
 home_option = click.option("--home", default=_DEFAULT.home, metavar="DIR", help="Default: /opt/fah.")
 pool_option = click.option("--pool", metavar="HOST[:PORT]", help="The collector. Default: this host's.")
+
+
+def collector(pool: str | None) -> str | None:
+    return pool and syntax.name(pool, "a collector", "._-:")
 
 
 def tools_for(config_path: Path) -> Tools:
@@ -71,7 +62,7 @@ def tools_for(config_path: Path) -> Tools:
 def status(pool: str | None, config_path: Path, as_json: bool) -> None:
     """Show what each host of the pool says about its folding."""
     zone = host_zone()
-    rows = adverts.pool_status(tools_for(config_path), pool and syntax.name(pool, "a collector", "._-:"), zone)
+    rows = adverts.pool_status(tools_for(config_path), collector(pool), zone)
     if as_json:
         return print_json({"hosts": rows})
     if not rows:
@@ -194,46 +185,3 @@ def gpu_config(
         raise HostError(f"this host has {len(cards)} GPU(s)", "For another host, use --style cron with --gpus.")
     stanzas = gpu_ads.cron_stanzas(count) if style == "cron" else gpu_ads.static_stanzas(cards[:count])
     write_output(gpu_ads.gpu_config(stanzas, count, with_slots=with_slots), output, dry_run=dry_run)
-
-
-@click.command(cls=Command, hidden=True)
-@config_option
-def gate(config_path: Path) -> None:
-    """The startd's cron job: print the rate window."""
-    try:
-        ad = adverts.gate_ad(open_config(config_path).usable().schedule, time.time())
-    except FahError as error:
-        click.echo(f"error: {error}", err=True)
-        ad = syntax.ad_text({"FoldUntil": 0, "FahReason": f"no usable config: {error}"})
-    click.echo(f"{ad}- update:true")
-
-
-@click.command(cls=Command, hidden=True)
-@click.option("--home", type=Path, required=True)
-@click.option("--slot", type=click.IntRange(0), default=0, help="0: the first free directory.")
-@click.option("--ticket", default="")
-@click.option("--gpus", type=click.IntRange(0, 1), default=0)
-@click.option("--cpus", type=_COUNT, default=1)
-@click.option("--port", type=int, default=_DEFAULT.port)
-@click.option("--client", type=click.Choice(["v8", "v7"]), default="v8")
-@click.argument("argv", nargs=-1, required=True)
-def launch(
-    home: Path, slot: int, ticket: str, gpus: int, cpus: int, port: int, client: str, argv: tuple[str, ...]
-) -> None:
-    """A backfill job: become a folding client."""
-    from fah_lifecycle.condor import launcher
-
-    show_log()
-    launcher.launch(home, slot or None, ticket if gpus else None, cpus, port if client == "v8" else None, list(argv))
-
-
-@click.command("make-way", cls=Command, hidden=True)
-@click.option("--state-dir", type=Path, default=DEFAULT_STATE_DIR)
-@click.option("--gpus", default="")
-@click.option("--seconds", type=float, default=120)
-def make_way(state_dir: Path, gpus: str, seconds: float) -> None:
-    """The prepare-job hook: wait until folding has left."""
-    from fah_lifecycle.control import prepare_hook
-
-    if not prepare_hook.make_way(state_dir, gpus.replace(",", " ").split(), seconds):
-        print(f"folding has not left after {seconds:g} s; the job starts anyway", file=sys.stderr)

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from msgspec import Struct
 
-from fah_lifecycle.config import document, secrets
+from fah_lifecycle.config import document, secrets, text_files
 from fah_lifecycle.config.document import Node
 from fah_lifecycle.config.model import DEFAULT_LISTEN
 from fah_lifecycle.errors import ConfigError, InputError
@@ -32,7 +32,7 @@ class Member(Struct, frozen=True):
 
 
 def parse_inventory(path: Path) -> list[Member]:
-    text = document.read_text(path, "List your hosts in it, one to a line, or name another with --inventory.")
+    text = text_files.read_text(path, "List your hosts in it, one to a line, or name another with --inventory.")
     lines = [line.partition("#")[0].strip() for line in text.splitlines()]
     if not any(re.search(r"^-|^\[|^\{|:(\s|$)", line) for line in lines):  # only names, which is not yet YAML
         root = _plain_list(lines, str(path))

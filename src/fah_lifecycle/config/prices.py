@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
-from fah_lifecycle.config import document, money, tariffs, values
+from fah_lifecycle.config import money, tariffs, text_files, values
 from fah_lifecycle.config.document import Node
 from fah_lifecycle.config.model import Feed
 from fah_lifecycle.config.zones import zone_named
@@ -84,7 +84,7 @@ def named_tariff(text: str, base: Path, inputs: Inputs) -> Tariff:
 
 def _own_file(path: str, inputs: Inputs) -> Tariff:
     return tariffs.parse_tariff(
-        Path(path).stem, inputs.text(path, lambda file: document.read_text(file, "Check the path.")), path
+        Path(path).stem, inputs.text(path, lambda file: text_files.read_text(file, "Check the path.")), path
     )
 
 
@@ -94,7 +94,7 @@ def _urdb(path: str, label: str | None, inputs: Inputs) -> Tariff:
     extract = 'Extract one record: `zcat -f FILE | jq \'.[] | select(._id["$oid"] == "LABEL")\'`.'
     try:
         return urdb.read_record(
-            inputs.text(path, lambda file: urdb.pick_record(document.read_data(file, extract), label))
+            inputs.text(path, lambda file: urdb.pick_record(text_files.read_data(file, extract), label))
         )
     except ConfigError:
         raise

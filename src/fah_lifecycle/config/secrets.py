@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from fah_lifecycle.config.document import read_text
+from fah_lifecycle.config.text_files import read_text
 from fah_lifecycle.errors import InputError
 
 

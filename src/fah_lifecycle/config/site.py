@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from fah_lifecycle.config import document, values
+from fah_lifecycle.config import document, text_files, values
 from fah_lifecycle.config.document import Node
 from fah_lifecycle.errors import InputError
 from fah_lifecycle.schedule.spans import DAY, HOUR, MINUTE
@@ -45,7 +45,7 @@ def walltime(text: str) -> int:
 
 
 def read_site(path: Path) -> Site:
-    text = document.read_text(path, "Write one like etc/condor/sites/cooley.yaml, or name yours with --site.")
+    text = text_files.read_text(path, "Write one like etc/condor/sites/cooley.yaml, or name yours with --site.")
     keys = document.parse(text, str(path)).fields(*Site.__struct_fields__)
 
     def place(key: str) -> str | None:

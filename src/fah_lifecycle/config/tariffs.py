@@ -5,7 +5,7 @@ from typing import cast, get_args
 
 from msgspec.structs import replace
 
-from fah_lifecycle.config import dates, document, money, values
+from fah_lifecycle.config import dates, document, money, text_files, values
 from fah_lifecycle.config.document import Node
 from fah_lifecycle.config.windows import read_clock_windows
 from fah_lifecycle.config.zones import zone_named
@@ -48,7 +48,7 @@ def preset(text: str) -> Tariff:
     if len(found) != 1:
         raise InputError(f"unknown tariff {quoted(text)}", suggest(text, [*(found or names), "none"]))
     path = shipped(f"etc/tariffs/{found[0]}.yaml")
-    return parse_tariff(found[0], document.read_text(path), str(path))
+    return parse_tariff(found[0], text_files.read_text(path), str(path))
 
 
 def parse_tariff(name: str, text: str, source: str) -> Tariff:

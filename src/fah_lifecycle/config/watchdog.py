@@ -3,7 +3,7 @@
 import re
 from functools import cache
 
-from fah_lifecycle.config import document, values
+from fah_lifecycle.config import document, text_files, values
 from fah_lifecycle.config.document import Node
 from fah_lifecycle.config.model import CORE_PREFIX, LONGEST_BACKOFF, CoreModel, Watchdog
 from fah_lifecycle.errors import InputError
@@ -41,7 +41,7 @@ def _limit(text: str) -> int:
 @cache
 def shipped_cores() -> dict[str, CoreModel]:
     path = shipped("etc/cores.yaml")
-    return _table(document.parse(document.read_text(path), str(path)), {})
+    return _table(document.parse(text_files.read_text(path), str(path)), {})
 
 
 def core_name(text: str) -> str:

@@ -4,8 +4,6 @@ import os
 import pwd
 import re
 import shutil
-import time
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -17,6 +15,7 @@ from fah_lifecycle.config.model import Condor
 from fah_lifecycle.config.site import Site
 from fah_lifecycle.errors import HostError, InputError
 from fah_lifecycle.host import files, procs
+from fah_lifecycle.host.deadline import comes_true
 from fah_lifecycle.schedule.spans import MINUTE
 from fah_lifecycle.words import length, quoted
 
@@ -139,7 +138,7 @@ class Annexes:
                 self._tools.run("condor_off", "-pool", self._site.collector, "-annex", name)
             except HostError as error:
                 raise HostError(error.cause, cure) from None
-            if not _comes_true(lambda: not self._ads(name, "-master") and not self._ads(name), seconds):
+            if not comes_true(lambda: not self._ads(name, "-master") and not self._ads(name), seconds):
                 raise HostError(f"{name} is still in the pool after {length(seconds)}", cure)
         return len(masters)
 
@@ -158,7 +157,7 @@ class Annexes:
                 self._leave_gracefully(job_id, seconds)
             if state():
                 self._batch.remove(job_id)
-            if not _comes_true(lambda: state() in (None, *_LEAVING), seconds):
+            if not comes_true(lambda: state() in (None, *_LEAVING), seconds):
                 raise HostError(f"job {job_id} is still in the queue after {length(seconds)}", "Ask the site.")
 
     def _leave_gracefully(self, job_id: str, seconds: float) -> None:
@@ -173,19 +172,10 @@ class Annexes:
                 "-constraint",
                 f'AnnexName =?= "{name}" && {its_own}',
             )
-            _comes_true(lambda: all(ad.get("AnnexJob") != job_id for ad in self._ads(name, "-master")), seconds)
+            comes_true(lambda: all(ad.get("AnnexJob") != job_id for ad in self._ads(name, "-master")), seconds)
 
 
 def _has_condor_config() -> bool:
     """A login node with only an unpacked tarball has none, and the tools refuse to run without."""
     usual = ("/etc/condor/condor_config", "/usr/local/etc/condor_config")
     return "CONDOR_CONFIG" in os.environ or any(Path(path).exists() for path in usual)
-
-
-def _comes_true(condition: Callable[[], bool], seconds: float) -> bool:
-    deadline, pause = time.monotonic() + seconds, 0.25
-    while not condition():
-        if time.monotonic() > deadline:
-            return False
-        time.sleep(pause := min(pause * 1.5, 3))
-    return True

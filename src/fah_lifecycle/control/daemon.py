@@ -2,7 +2,6 @@
 
 import fcntl
 import logging
-import math
 import os
 import select
 import socket
@@ -13,27 +12,20 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 
-import msgspec
-from msgspec.structs import replace
-
 from fah_lifecycle.config.doubts import price_doubts
 from fah_lifecycle.control import channel
+from fah_lifecycle.control.answers import Answers
 from fah_lifecycle.control.chores import Chores
 from fah_lifecycle.control.guard import Guard
 from fah_lifecycle.control.reconcile import Reconciler
 from fah_lifecycle.control.source import ConfigSource
-from fah_lifecycle.control.status import status_question
 from fah_lifecycle.control.store import DAEMON_LOCK
-from fah_lifecycle.control.survey import survey
 from fah_lifecycle.errors import HostError
 from fah_lifecycle.host import files, heap, procs
 from fah_lifecycle.host.deadline import Worker, in_background
 from fah_lifecycle.host.notify import Notifier
 from fah_lifecycle.policy.situation import Situation
-from fah_lifecycle.report.alerts import describe_faults
 from fah_lifecycle.report.describe import headline, intention
-from fah_lifecycle.report.snapshot import take_snapshot
-from fah_lifecycle.report.status import DaemonStatus, Status
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +43,6 @@ class Daemon:
         self._clock = clock
         self._dry_run = dry_run
         self._guard = Guard(self.wake, observe_only=dry_run)
-        self._published = (-math.inf, b"")
         self._reconcile_worker = Worker()
         self._notifier = Notifier()
         self._wake_reader, self._wake_writer = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
@@ -97,11 +88,7 @@ class Daemon:
 
     def _settle_in(self, stack: ExitStack, reconciler: Reconciler) -> None:
         state_dir = reconciler.store.directory
-        answers: dict[str, Callable[[bytes], bytes]] = {
-            channel.STATUS: lambda question: self._answer(reconciler, question),
-            channel.HOOK: lambda _: self._answer_hook(),
-            channel.PUBLIC: lambda _: self._publish(reconciler),
-        }
+        answers = Answers(reconciler, self._guard, self._chores, lambda: self._ticked).by_socket()
         try:
             files.make_state_dir(state_dir)
             lock = files.open_shared(state_dir / DAEMON_LOCK, 0o664)
@@ -116,36 +103,6 @@ class Daemon:
         for server, answer in servers.items():
             stack.callback(server.shutdown, socket.SHUT_RDWR)
             in_background(partial(channel.serve, server, answer))
-
-    def _answer_hook(self) -> bytes:
-        is_sharing = self._source.current().condor.mode
-        return b"wait" if is_sharing and not self._chores.keeper.may_job_start() else b"go"
-
-    def _answer(self, reconciler: Reconciler, question: bytes) -> bytes:
-        if question != status_question(self._source):
-            return b""
-        return msgspec.json.encode(self._status(reconciler, reconciler.peek()))
-
-    def _publish(self, reconciler: Reconciler) -> bytes:
-        """Any user may ask, so however often they do, we look at most once a tick."""
-        if time.monotonic() - self._published[0] > TICK_SECONDS:
-            situation = reconciler.peek()
-            snapshot = take_snapshot(
-                socket.gethostname(), self._status(reconciler, situation), situation, self._chores.clerk.ledger
-            )
-            self._published = (time.monotonic(), msgspec.json.encode(snapshot))
-        return self._published[1]
-
-    def _status(self, reconciler: Reconciler, situation: Situation) -> Status:
-        me, clerk = DaemonStatus(os.getpid(), round(time.monotonic() - self._ticked, 1)), self._chores.clerk
-        warnings = [
-            *self._guard.warnings,
-            self._chores.books.fault,
-            *clerk.alerter.warnings(),
-            *clerk.ledger.warnings(),
-        ]
-        status = survey(reconciler, situation, me, self._guard.details.gpus.gpus, warnings)
-        return replace(status, faults=describe_faults(clerk.alerter.standing.faults, situation))
 
     def _tick(self, reconciler: Reconciler) -> float:
         """Returns how long to sleep."""

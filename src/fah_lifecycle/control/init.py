@@ -9,10 +9,10 @@ from functools import partial
 from pathlib import Path
 
 from fah_lifecycle.config import values
-from fah_lifecycle.config.document import read_text
 from fah_lifecycle.config.load import parse_config
 from fah_lifecycle.config.model import DEFAULT_COMPOSE, ComposeSpec, Config
 from fah_lifecycle.config.tariffs import preset
+from fah_lifecycle.config.text_files import read_text
 from fah_lifecycle.control.changes import Change
 from fah_lifecycle.control.placement import backup_path
 from fah_lifecycle.errors import InputError

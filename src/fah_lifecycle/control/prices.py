@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from fah_lifecycle.config import document
+from fah_lifecycle.config import text_files
 from fah_lifecycle.config.model import Config, Feed
 from fah_lifecycle.errors import ConfigError, FahError, InputError
 from fah_lifecycle.host import files
@@ -121,7 +121,7 @@ class PriceKeeper:
 
         try:
             page = read_page(
-                document.read_data(path, "Keep fewer years in it."), self._feed, self._config.schedule.zone
+                text_files.read_data(path, "Keep fewer years in it."), self._feed, self._config.schedule.zone
             )
             self._from_file, self.problem = Download(page.slots, page.currency), None
         except InputError as error:

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from fah_lifecycle.config.document import read_text
 from fah_lifecycle.config.load import parse_config
 from fah_lifecycle.config.model import DEFAULT_STATE_DIR, Config
 from fah_lifecycle.config.prices import Inputs
+from fah_lifecycle.config.text_files import read_text
 from fah_lifecycle.errors import ConfigError
 from fah_lifecycle.host import files
 from fah_lifecycle.schedule.plan import Schedule

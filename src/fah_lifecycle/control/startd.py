@@ -12,6 +12,7 @@ from fah_lifecycle.condor.startd import Startd
 from fah_lifecycle.condor.tools import Denied, Tools
 from fah_lifecycle.config.model import Condor
 from fah_lifecycle.errors import HostError
+from fah_lifecycle.host.deadline import comes_true
 from fah_lifecycle.policy.memory import Memory, noted
 from fah_lifecycle.policy.situation import Situation
 from fah_lifecycle.policy.startd import Command, Reading, is_unconfirmed, next_command, take_in
@@ -127,9 +128,6 @@ class StartdKeeper:
         startd = self._adapter(self._reconciler.source.current().condor)
         if startd.read().state != "absent":
             startd.send("on")
-        deadline = time.monotonic() + _SETTLE_SECONDS
-        while startd.read().state == "off":
-            if time.monotonic() > deadline:
-                raise HostError("the startd did not come back", "See its MasterLog, and run `condor_on -startd`.")
-            time.sleep(0.3)
+        if not comes_true(lambda: startd.read().state != "off", _SETTLE_SECONDS):
+            raise HostError("the startd did not come back", "See its MasterLog, and run `condor_on -startd`.")
         self._reconciler.store.update(lambda memory: replace(memory, switch=None))

@@ -1,6 +1,7 @@
 """Threads for calls that may block, and a deadline for those that take none."""
 
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from queue import SimpleQueue
@@ -45,3 +46,12 @@ class Worker:
 def within(seconds: float, call: Callable[[], T]) -> T:
     """Raises TimeoutError and leaves the call behind if it takes too long."""
     return in_background(call).result(seconds)
+
+
+def comes_true(condition: Callable[[], bool], seconds: float) -> bool:
+    deadline, pause = time.monotonic() + seconds, 0.25
+    while not condition():
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(pause := min(pause * 1.5, 3))
+    return True

@@ -7,7 +7,7 @@ from datetime import UTC, date, datetime, tzinfo
 from urllib.parse import parse_qsl, urlencode, urljoin, urlsplit
 from zoneinfo import ZoneInfo
 
-from fah_lifecycle.config import document, secrets
+from fah_lifecycle.config import secrets, text_files
 from fah_lifecycle.config.feeds import Page, read_page
 from fah_lifecycle.config.model import Feed
 from fah_lifecycle.host.redact import MASK
@@ -75,7 +75,7 @@ def fetch(feed: Feed, span: Span, zone: tzinfo) -> Iterator[Page]:
         if count == MAX_REQUESTS or time.monotonic() > deadline:
             raise WebError(f"stopped after {count} requests to {urlsplit(url).hostname}", "Ask for fewer days.")
         if reply := _with_retries(url, body, token):  # Nord Pool has no body for a day that is not out yet
-            text = document.decode(reply)
+            text = text_files.decode(reply)
             yield (page := read_page(text.replace(token, MASK) if token and '"errors"' in text else text, feed, zone))
             if page.next_url:
                 urls.append(_following(url, page.next_url, urls))

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fah_lifecycle.config import secrets
-from fah_lifecycle.config.document import read_text
 from fah_lifecycle.config.inventory import Member, parse_inventory
 from fah_lifecycle.config.load import parse_serve
 from fah_lifecycle.config.model import Address, Serve, default_inventory
+from fah_lifecycle.config.text_files import read_text
 from fah_lifecycle.web import sources
 from fah_lifecycle.web.sources import Source
 
