@@ -177,3 +177,9 @@ def test_a_lease_holds_others_back_only_while_its_owner_lives_and_it_lasts(story
         story.look("10:00", lambda memory, now: replace(memory, starting=lease))
         story.look(when, live_leases=frozenset(live))
         assert story.situation.step == step
+
+
+def test_a_clock_set_back_does_not_stretch_a_forced_run_by_as_much():
+    story = Story()
+    story.look("22:00", lambda memory, now: order_start(memory, now, now + 3600))
+    assert story.look("16:00") == (True, "forced", at("17:00"))

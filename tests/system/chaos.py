@@ -144,7 +144,9 @@ def run(name, seed, faults):
             try:
                 campaign.round(fault)
             except AssertionError as error:
-                seen = host.run("cat /run/background.log; fah status; fah history -n 12; journalctl -n 30 -u 'fah-*'")
+                seen = host.run(
+                    "set +e; cat /run/background.log; fah status; fah history -n 12; journalctl -n 30 -u 'fah-*'"
+                )
                 error.add_note(f"seed {seed}, round {number}: {campaign.doing}\n{seen.stdout}{seen.stderr}")
                 raise
         return campaign.waits

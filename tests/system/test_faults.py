@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.system.hosts import COMPOSE, CONFIG, DATA, FLEET_COMPOSE, STATE
+from tests.system.hosts import COMPOSE, CONFIG, DATA, FLEET_COMPOSE, IMAGE, STATE
 from tests.waiting import eventually, stays
 
 
@@ -113,3 +113,44 @@ def test_a_compose_file_that_is_not_there_yet_spends_no_budget(host):
     assert json.loads(host.sh(f"cat {STATE}/state.json"))["retries"]["failed_starts"] == 0
     host.write(COMPOSE, FLEET_COMPOSE)
     eventually(host.running)
+
+
+def test_a_port_that_docker_leaks_in_a_power_cut_is_freed_unless_other_containers_run(host):
+    host.open_window()
+    host.compose("create --pull never")
+
+    def cut_in_mid_start():
+        host.background("docker start foldingathome")
+        host.run("timeout 10 sh -c 'until pgrep docker-proxy; do :; done'; systemctl kill -s STOP docker")
+        host.cut()
+        host.up()
+        return "already allocated" in host.run("docker start foldingathome && docker stop foldingathome").stderr
+
+    eventually(cut_in_mid_start, 120)
+    host.sh(f"docker run -d --name other {IMAGE} sleep 999")
+    assert "sudo systemctl restart docker" in error_of(host.run("fah-start"))
+    host.sh("docker kill other")
+    assert "restarted Docker" in host.run("fah-start").stderr
+    assert host.running()
+
+
+def test_a_hold_outlasts_the_daemon_on_a_disk_that_takes_no_writes(host):
+    host.open_window()
+    host.sh(f"mkdir {STATE}; mount -t tmpfs tmpfs {STATE}; fah install; fah-start; systemctl stop fah-runaway")
+    host.sh(f"mount -o remount,ro {STATE}")
+    assert "will not outlast a reboot" in host.run("fah-stop --hold").stderr
+    host.sh("systemctl start fah-runaway fah-start")
+    stays(lambda: not host.running(), 2)
+    host.sh(f"mount -o remount,rw {STATE}; systemctl restart fah-runaway")
+    eventually(lambda: json.loads(host.sh(f"cat {STATE}/state.json"))["hold"])
+    eventually(lambda: not host.sh("ls /run/fah-lifecycle"))
+
+
+def test_a_suspend_does_not_undo_a_slow_stop_by_hand(host):
+    host.open_window()
+    host.sh(f"echo 6 >{DATA}/stop_seconds; fah-start")
+    eventually(host.events)
+    host.background("docker stop foldingathome")
+    eventually(lambda: host.events("term"))
+    host.sh("fah host suspend; fah host resume; fah-start --scheduled")
+    assert (host.running(), host.status()["cause"]) == (False, "manual_stop")

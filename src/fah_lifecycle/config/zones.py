@@ -19,7 +19,7 @@ _ABBREVIATED = {
 
 
 def _exact(name: str) -> ZoneInfo | None:
-    if name.count("/") > 3:  # zoneinfo recurses for each
+    if name.count("/") + name.count(".") > 3:  # zoneinfo recurses for each
         return None
     try:
         return ZoneInfo(name)

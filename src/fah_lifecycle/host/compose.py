@@ -15,7 +15,7 @@ from fah_lifecycle.errors import HostError, InputError
 from fah_lifecycle.host import files, procs
 from fah_lifecycle.host.compose_file import CREATE_SECONDS, READ_SECONDS, ComposeFile, Service
 from fah_lifecycle.host.docker_service import DockerService
-from fah_lifecycle.host.engine import Details, Engine
+from fah_lifecycle.host.engine import Details, Engine, PortAllocated
 from fah_lifecycle.host.machine_id import MachineId
 from fah_lifecycle.host.systemd import Systemd
 from fah_lifecycle.host.workload import Progress, Workload
@@ -203,7 +203,15 @@ class ComposeWorkload(Workload):
         return False  # missing, if_not_present
 
     def start(self) -> None:
-        self._engine.start(self._prepared)
+        try:
+            self._engine.start(self._prepared)
+        except PortAllocated:
+            # After a power cut in mid-start, dockerd keeps the port for a container that is gone, until it is
+            # restarted (moby/moby#25981). With no container running, that is the only cause, and harms none.
+            if not self._engine.is_idle() or not self._service.restart():
+                raise
+            log.warning("restarted Docker, which held our port for a container that is gone")
+            self._engine.start(self._prepared)
 
     def stop(self, sighting: Sighting) -> bool:
         container = _container_of(sighting.run_id)

@@ -7,6 +7,7 @@ from fah_lifecycle.errors import HostError
 from fah_lifecycle.host.systemd import Systemd, has_systemd
 
 _UNIT = "docker.service"
+_RESTART_SECONDS = 60
 
 
 class DockerService:
@@ -20,6 +21,14 @@ class DockerService:
         with suppress(HostError):
             active = self._systemd.state(_UNIT).active if self._systemd else ""
             return active == "deactivating" or (active == "inactive" and self.last_went_down_at() is not None)
+        return False
+
+    def restart(self) -> bool:
+        """Whether that could be done."""
+        with suppress(HostError):
+            if self._systemd:
+                self._systemd.ask("Restart", _UNIT)
+                return self._systemd.settle(_UNIT, _RESTART_SECONDS).active == "active"
         return False
 
     def last_went_down_at(self) -> float | None:

@@ -28,6 +28,10 @@ _MAX_FILE_BYTES = 65536
 Details = dict[str, Any]
 
 
+class PortAllocated(HostError):
+    """By Docker itself, and not by another program."""
+
+
 class _Client(docker.APIClient):
     def send(self, request: requests.PreparedRequest, **options: Any) -> requests.Response:
         # The SDK sends pulls and event queries with no time limit, and starts with the one for quick calls.
@@ -88,6 +92,10 @@ class Engine:
         """Newest first."""
         with self._api() as api:
             return list(api.containers(all=True, filters={"label": list(labels)}))
+
+    def is_idle(self) -> bool:
+        with self._api() as api:
+            return not api.containers()
 
     def image_id(self, image: str) -> str | None:
         with self._api() as api:
@@ -199,6 +207,9 @@ def _refusal(message: str) -> HostError:
         )
     if "driver/library version mismatch" in message.lower():
         return DriverMismatch("the NVIDIA driver and its library do not match", "Reboot, to load the new driver.")
-    if "already allocated" in message or "address already in use" in message:
+    if "already allocated" in message:
+        cure = "Stop the container that has it. If none does, run `sudo systemctl restart docker`."
+        return PortAllocated(f"Docker: {message.rpartition('): ')[2]}", cure)
+    if "address already in use" in message:
         return HostError(f"Docker: {message}", "Stop whatever holds that port, such as a native fah-client.")
     return HostError(f"Docker: {message}")
