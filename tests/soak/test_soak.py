@@ -69,5 +69,5 @@ def test_a_broken_policy_is_caught(monkeypatch, where, name, broken, objection):
 
     with monkeypatch.context() as patches:
         patches.setattr(where, name, broken)
-        seed = next(seed for seed in range(12) if objection in objections(seed))
+        seed = next(seed for seed in range(30, 60) if objection in objections(seed))
     assert objection not in objections(seed)
