@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fah_lifecycle.config.document import decode
+from fah_lifecycle.config.text_files import decode
 from fah_lifecycle.errors import InputError
 from tests.prices import fed, hourly
 from tests.support import at, shared_data

@@ -115,7 +115,7 @@ def test_a_compose_file_that_is_not_there_yet_spends_no_budget(host):
     eventually(host.running)
 
 
-def test_a_port_that_docker_leaks_in_a_power_cut_is_freed_unless_other_containers_run(host):
+def test_a_port_that_docker_leaks_in_a_power_cut_is_freed_unless_that_would_touch_other_containers(host):
     host.open_window()
     host.compose("create --pull never")
 
@@ -129,7 +129,9 @@ def test_a_port_that_docker_leaks_in_a_power_cut_is_freed_unless_other_container
     eventually(cut_in_mid_start, 120)
     host.sh(f"docker run -d --name other {IMAGE} sleep 999")
     assert "sudo systemctl restart docker" in error_of(host.run("fah-start"))
-    host.sh("docker kill other")
+    host.sh("docker update --restart always other; docker stop -t 0 other")
+    assert "sudo systemctl restart docker" in error_of(host.run("fah-start"))
+    host.sh("docker rm other")
     assert "restarted Docker" in host.run("fah-start").stderr
     assert host.running()
 

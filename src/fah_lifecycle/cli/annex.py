@@ -70,12 +70,16 @@ def submit(
     files = annexes.files_for(seconds, name, user, folds=backfill)
     if dry_run:
         texts = {path.name: text for path, text in files.items()}
-        print_json({"id": None, "files": texts}) if as_json else click.echo(
-            "\n".join(f"==> {n}\n{t}" for n, t in texts.items())
-        )
+        if as_json:
+            print_json({"id": None, "files": texts})
+        else:
+            click.echo("\n".join(f"==> {n}\n{t}" for n, t in texts.items()))
     else:
         job_id = annexes.submit(files, nodes, seconds, name)
-        print_json({"id": job_id}) if as_json else click.echo(job_id)
+        if as_json:
+            print_json({"id": job_id})
+        else:
+            click.echo(job_id)
 
 
 @annex.command("list", cls=Command)
@@ -85,7 +89,10 @@ def submit(
 def list_(site: Path, config_path: Path, as_json: bool) -> None:
     """List your annexes in the batch queue."""
     jobs = _open(site).jobs()
-    print_json({"jobs": jobs}) if as_json else _print_rows(jobs, "You have no annex in the queue.")
+    if as_json:
+        print_json({"jobs": jobs})
+    else:
+        _print_rows(jobs, "You have no annex in the queue.")
 
 
 @annex.command(cls=Command)
@@ -118,7 +125,10 @@ def off(name: str, wait: str, site: Path, config_path: Path, as_json: bool, dry_
     """Shut an annex's daemons down, and see its ads go. Its jobs get SIGTERM and return to their queue."""
     count = _open(site).off(name, parsed("--wait", values.duration, wait), dry_run=dry_run)
     text = f"{count} node(s) of {name} {'would leave' if dry_run else 'have left'} the pool."
-    print_json({"dry_run": dry_run, "nodes": count}) if as_json else click.echo(text)
+    if as_json:
+        print_json({"dry_run": dry_run, "nodes": count})
+    else:
+        click.echo(text)
 
 
 @annex.command(cls=Command)
@@ -132,4 +142,7 @@ def remove(job_id: str, wait: str, site: Path, config_path: Path, as_json: bool,
     """Take an annex's job out of the batch queue."""
     _open(site).remove(job_id, parsed("--wait", values.duration, wait), dry_run=dry_run)
     text = f"{'Would remove' if dry_run else 'Removed'} job {job_id}."
-    print_json({"dry_run": dry_run, "id": job_id}) if as_json else click.echo(text)
+    if as_json:
+        print_json({"dry_run": dry_run, "id": job_id})
+    else:
+        click.echo(text)

@@ -89,15 +89,19 @@ def show(users: tuple[str, ...], as_json: bool, **options: Any) -> None:
     )
 
 
+def _in_words(move: Move) -> str:
+    if move.why_not:
+        return f"not moved: {move.why_not}"
+    return f"stays at {move.to}" if move.was == move.to else f"{move.was or 'unassigned'} -> {move.to}"
+
+
 def _report(moves: list[Move], *, is_applied: bool, as_json: bool) -> None:
     if as_json:
         rows = [{"user": user, "from": was, "to": to, "refused": why_not or None} for user, was, to, why_not in moves]
         print_json({"applied": is_applied, "moves": rows})
-    for user, was, to, why_not in [] if as_json else moves:
-        doing = (
-            f"not moved: {why_not}" if why_not else f"stays at {to}" if was == to else f"{was or 'unassigned'} -> {to}"
-        )
-        click.echo(printable(f"{user}: ") + "".join(filter(str.isprintable, doing)))
+    else:
+        for move in moves:
+            click.echo(printable(f"{move.user}: ") + "".join(filter(str.isprintable, _in_words(move))))
     if any(move.why_not for move in moves):
         raise SystemExit(1)
 

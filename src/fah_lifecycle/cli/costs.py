@@ -76,7 +76,13 @@ def tariffs(names: tuple[str, ...], config_path: Path, as_json: bool) -> None:
         raise InputError("this shows one tariff at a time", "To rank several, use `fah cost --compare`.")
     if names:
         report = tariff_report(named_tariff(names[0], Path.cwd(), Inputs()), today)
-        print_json(report) if as_json else click.echo("\n".join(tariff_lines(report)))
+        if as_json:
+            print_json(report)
+        else:
+            click.echo("\n".join(tariff_lines(report)))
     else:
         reports = [tariff_report(preset(name), today) for name in preset_names()]
-        print_json({"tariffs": reports}) if as_json else click.echo("\n".join(map(listing_line, reports)))
+        if as_json:
+            print_json({"tariffs": reports})
+        else:
+            click.echo("\n".join(map(listing_line, reports)))

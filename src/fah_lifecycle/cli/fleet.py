@@ -128,4 +128,7 @@ def settings(salt: str | None, config_path: Path, as_json: bool) -> None:
         except HostError:
             problems["compose"] = "cannot be read; see `fah doctor`"
     found = settings_of(config, service, salt) | problems
-    print_json({"settings": found}) if as_json else print_table(list(found.items()))
+    if as_json:
+        print_json({"settings": found})
+    else:
+        print_table(list(found.items()))

@@ -27,10 +27,11 @@ def doctor(config_path: Path, as_json: bool) -> None:
     is_sound = all(finding.level != "problem" for finding in findings)
     if as_json:
         print_json({"ok": is_sound, "findings": findings})
-    for finding in [] if as_json else findings:
-        click.echo(click.style(f"{finding.level:<9}", fg=_COLOURS[finding.level]) + finding.text)
-        if finding.fix:
-            click.echo(f"{'':<9}{finding.fix}")
+    else:
+        for finding in findings:
+            click.echo(click.style(f"{finding.level:<9}", fg=_COLOURS[finding.level]) + finding.text)
+            if finding.fix:
+                click.echo(f"{'':<9}{finding.fix}")
     raise SystemExit(source.problem.exit_code if source.problem else not is_sound)
 
 

@@ -51,7 +51,10 @@ def status(watch: bool, config_path: Path, as_json: bool) -> None:
                 print_json(found, indent=-1 if watch else 2)
             else:
                 if watch:
-                    click.clear() if sys.stdout.isatty() else click.echo()
+                    if sys.stdout.isatty():
+                        click.clear()
+                    else:
+                        click.echo()
                 print_rows(status_rows(found, source.current().schedule.zone))
             if not watch:
                 return

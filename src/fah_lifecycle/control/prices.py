@@ -1,9 +1,13 @@
 """Keeps a feed's prices: on disk, so that the daemon, the timers and a reboot all go by the same ones."""
 
 import hashlib
+import logging
+import math
+import threading
 from array import array
+from collections.abc import Callable
 from contextlib import suppress
-from datetime import tzinfo
+from datetime import datetime, timedelta, tzinfo
 from pathlib import Path
 
 import msgspec
@@ -13,9 +17,12 @@ from fah_lifecycle.config import text_files
 from fah_lifecycle.config.model import Config, Feed
 from fah_lifecycle.errors import ConfigError, FahError, InputError
 from fah_lifecycle.host import files
-from fah_lifecycle.policy.price_book import PriceBook, absorb, priced
+from fah_lifecycle.policy.price_book import PriceBook, absorb, priced, seconds_until_due
 from fah_lifecycle.schedule.series import Settled, Slots
 from fah_lifecycle.schedule.spans import DAY, Span
+from fah_lifecycle.schedule.wallclock import local_day_at, local_days
+
+log = logging.getLogger(__name__)
 
 KEPT_SECONDS = 400 * DAY  # on either side of now
 
@@ -43,7 +50,7 @@ class Download(msgspec.Struct):
     fault: FahError | None = None
 
 
-def download(feed: Feed, span: Span, zone: tzinfo) -> Download:
+def _download(feed: Feed, span: Span, zone: tzinfo) -> Download:
     """Slow: never on the loop, or on the way to a stop."""
     from fah_lifecycle.host.feeds import fetch
 
@@ -57,13 +64,15 @@ def download(feed: Feed, span: Span, zone: tzinfo) -> Download:
 
 
 class PriceKeeper:
-    """For one config. Its caller holds a lock."""
+    """For one config, and any number of threads. No lock is held across a fetch."""
 
-    def __init__(self, config: Config, feed: Feed) -> None:
-        self.book = PriceBook()
+    def __init__(self, config: Config, feed: Feed, clock: Callable[[], float]) -> None:
+        self._book = PriceBook()
         self.problem: ConfigError | None = None  # with the price file as it is now
         self._config = self._priced = config
         self._feed = feed
+        self._clock = clock
+        self._lock = threading.Lock()
         # A file is read anew when its settings change, so those need not cost it its past.
         asked = (feed.url, feed.product, feed.currency, feed.unit, feed.column, feed.date_order, feed.timezone)
         digest = hashlib.sha256(repr((feed.kind, feed.area, feed.home, feed.file or asked)).encode()).hexdigest()
@@ -73,10 +82,41 @@ class PriceKeeper:
         self._from_file = Download()
         self._is_saved = True
 
-    def current(self, now: float) -> Config:
+    def current(self) -> Config:
+        with self._lock:
+            self._catch_up(self._clock())
+            return self._priced
+
+    def save(self) -> None:
+        with self._lock:
+            self._save(self._clock())
+
+    def fetch_if_due(self) -> float:
+        """The coming days. Returns the seconds until that is next due."""
+        if self._feed.file:
+            return math.inf
+        if not seconds_until_due(self._book, now := self._clock()):
+            zone = self._config.schedule.zone
+            days = local_days(datetime.fromtimestamp(now, zone).date() - timedelta(1), 3, zone)
+            self._record(_download(self._feed, days, zone), is_routine=True)
+        return seconds_until_due(self._book, self._clock())
+
+    def fill_in(self, span: Span) -> None:
+        """Fetches the past days of it that the cache lacks."""
+        schedule, past = self.current().schedule, Span(span.start, min(span.end, self._clock() - DAY))
+        if self._feed.file or past.start >= past.end:
+            return
+        if gaps := [rate.span for rate in schedule.rates(past) if not rate.period]:
+            first, last = (local_day_at(at, schedule.zone) for at in (gaps[0].start, gaps[-1].end - 1))
+            self._record(got := _download(self._feed, Span(first.start, last.end), schedule.zone), is_routine=False)
+            if got.fault:
+                log.warning("the prices could not be fetched: %s", got.fault)
+
+    def _catch_up(self, now: float) -> None:
+        """With the cache and the price file, which others write."""
         cache_stamp, file_stamp = files.stamp(self._path), self._feed.file and files.stamp(self._feed.file)
         if (cache_stamp, file_stamp) != (self._cache_stamp, self._file_stamp):
-            book = self._load() if cache_stamp != self._cache_stamp else self.book
+            book = self._load() if cache_stamp != self._cache_stamp else self._book
             if self._feed.file and file_stamp != self._file_stamp:
                 self._read_file(Path(self._feed.file))
             self._cache_stamp, self._file_stamp = cache_stamp, file_stamp
@@ -84,25 +124,25 @@ class PriceKeeper:
                 self._is_saved = False
                 book = self._absorbed(book, self._from_file, now)
             self._adopt(book)
-        return self._priced
 
-    def record(self, got: Download, now: float, *, is_routine: bool) -> None:
+    def _record(self, got: Download, *, is_routine: bool) -> None:
         """A look at other dates neither counts as the routine fetch, nor holds that up when it fails."""
-        self.current(now)
-        book = self._absorbed(self.book, got, now)
-        if is_routine:
-            failures, wait = book.failures + 1 if got.fault else 0, getattr(got.fault, "retry_after", 0)
-            book = replace(book, tried_at=now, failures=failures, retry_after=wait, problem=str(got.fault or ""))
-        self._adopt(book)
-        self._is_saved = False
-        self.save(now)
+        with self._lock:
+            self._catch_up(now := self._clock())
+            book = self._absorbed(self._book, got, now)
+            if is_routine:
+                failures, wait = book.failures + 1 if got.fault else 0, getattr(got.fault, "retry_after", 0)
+                book = replace(book, tried_at=now, failures=failures, retry_after=wait, problem=str(got.fault or ""))
+            self._adopt(book)
+            self._is_saved = False
+            self._save(now)
 
-    def save(self, now: float) -> None:
+    def _save(self, now: float) -> None:
         if self._is_saved:
             return
         self._is_saved = True
-        kept = Slots.of(self.book.slots.each(Span(now // DAY * DAY - KEPT_SECONDS, now // DAY * DAY + KEPT_SECONDS)))
-        plain = {field: getattr(self.book, field) for field in _PLAIN_FIELDS}
+        kept = Slots.of(self._book.slots.each(Span(now // DAY * DAY - KEPT_SECONDS, now // DAY * DAY + KEPT_SECONDS)))
+        plain = {field: getattr(self._book, field) for field in _PLAIN_FIELDS}
         stored = _Stored(list(kept.starts), list(kept.ends), list(kept.prices), **plain)
         with suppress(OSError):  # this process at least goes on with what it has
             files.make_state_dir(self._path.parent)
@@ -113,7 +153,7 @@ class PriceKeeper:
         return absorb(self._config.schedule, self._feed, book, got.slots, got.currency, now)
 
     def _adopt(self, book: PriceBook) -> None:
-        self.book = book
+        self._book = book
         self._priced = replace(self._config, schedule=priced(self._config.schedule, self._feed, book))
 
     def _read_file(self, path: Path) -> None:
@@ -136,4 +176,4 @@ class PriceKeeper:
             if len(stored.starts) == len(stored.ends) == len(stored.prices):
                 slots = Slots(array("d", stored.starts), array("d", stored.ends), array("d", stored.prices))
                 return PriceBook(slots, **{field: getattr(stored, field) for field in _PLAIN_FIELDS})
-        return self.book
+        return self._book

@@ -5,7 +5,7 @@ import re
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import UTC
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,8 +18,7 @@ from fah_lifecycle.config.text_files import read_text
 from fah_lifecycle.errors import ConfigError
 from fah_lifecycle.host import files
 from fah_lifecycle.schedule.plan import Schedule
-from fah_lifecycle.schedule.spans import DAY, Span
-from fah_lifecycle.schedule.wallclock import local_day_at, local_days
+from fah_lifecycle.schedule.spans import Span
 
 if TYPE_CHECKING:
     from fah_lifecycle.control.prices import PriceKeeper
@@ -58,7 +57,7 @@ class ConfigSource:
             if reread or not self._config or any(files.stamp(path) != was for path, was in self._stamps.items()):
                 self._reread()
             assert self._config
-            return self._keeper.current(self._clock()) if self._keeper else self._config
+            return self._keeper.current() if self._keeper else self._config
 
     def _reread(self) -> None:
         self._stamps = {str(self.path): files.stamp(self.path)}
@@ -76,7 +75,7 @@ class ConfigSource:
         elif self._config is not before:
             from fah_lifecycle.control.prices import PriceKeeper
 
-            self._keeper = PriceKeeper(self._config, self._config.feed)
+            self._keeper = PriceKeeper(self._config, self._config.feed, self._clock)
 
     def strict(self) -> Config:
         config = self.current()
@@ -94,43 +93,23 @@ class ConfigSource:
         using = "the last good config" if self.current().usable else "the defaults, for stopping only"
         return [f"{self.problem} Meanwhile using {using if self._problem else 'the prices that were last read'}."]
 
-    def fetch_prices(self, span: Span | None = None) -> float:
-        """For this span, else the coming days if that is due. It is slow. Returns the seconds until it is due."""
-        config, keeper, now = self.current(), self._keeper, self._clock()
-        if not keeper or not config.feed or config.feed.file:
-            return math.inf
-        from fah_lifecycle.control.prices import download
-        from fah_lifecycle.policy.price_book import seconds_until_due
-
-        if span or not seconds_until_due(keeper.book, now):
-            today = datetime.fromtimestamp(now, config.schedule.zone).date()
-            wanted = span or local_days(today - timedelta(1), 3, config.schedule.zone)
-            got = download(config.feed, wanted, config.schedule.zone)
-            with self._lock:
-                keeper.record(got, self._clock(), is_routine=not span)
-            if span and got.fault:
-                import logging
-
-                logging.getLogger(__name__).warning("the prices could not be fetched: %s", got.fault)
-        return seconds_until_due(keeper.book, self._clock())
+    def fetch_prices(self) -> float:
+        """Slow, if a fetch is due. Returns the seconds until the next."""
+        self.current()
+        return keeper.fetch_if_due() if (keeper := self._keeper) else math.inf
 
     def with_prices_for(self, span: Span) -> Config:
         """For a report. What is past is fetched too, if the cache lacks it."""
         self.strict()
-        self.fetch_prices()
-        schedule, yesterday = self.current().schedule, self._clock() - DAY
-        if self._keeper and span.start < yesterday:
-            gaps = [rate.span for rate in schedule.rates(Span(span.start, min(span.end, yesterday))) if not rate.period]
-            if gaps:
-                first, last = (local_day_at(at, schedule.zone) for at in (gaps[0].start, gaps[-1].end - 1))
-                self.fetch_prices(Span(first.start, last.end))
+        if keeper := self._keeper:
+            keeper.fetch_if_due()
+            keeper.fill_in(span)
         return self.current()
 
     def keep_copy(self) -> None:
         config = self.current()
         if keeper := self._keeper:
-            with self._lock:
-                keeper.save(self._clock())
+            keeper.save()
         if self._copy is self._kept:
             return
         self._kept = self._copy

@@ -207,7 +207,7 @@ class ComposeWorkload(Workload):
             self._engine.start(self._prepared)
         except PortAllocated:
             # After a power cut in mid-start, dockerd keeps the port for a container that is gone, until it is
-            # restarted (moby/moby#25981). With no container running, that is the only cause, and harms none.
+            # restarted (moby/moby#25981). With no container running, nothing else can hold it.
             if not self._engine.is_idle() or not self._service.restart():
                 raise
             log.warning("restarted Docker, which held our port for a container that is gone")

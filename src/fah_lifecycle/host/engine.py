@@ -94,8 +94,12 @@ class Engine:
             return list(api.containers(all=True, filters={"label": list(labels)}))
 
     def is_idle(self) -> bool:
+        """Whether a restart of dockerd would neither stop a container nor start one."""
         with self._api() as api:
-            return not api.containers()
+            containers = [api.inspect_container(row["Id"]) for row in api.containers(all=True)]
+        return not any(
+            each["State"]["Running"] or each["HostConfig"]["RestartPolicy"]["Name"] == "always" for each in containers
+        )
 
     def image_id(self, image: str) -> str | None:
         with self._api() as api:

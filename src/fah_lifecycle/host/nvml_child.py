@@ -122,4 +122,7 @@ def main() -> None:
 
 if __name__ == "__main__":
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    say_specs() if sys.argv[1:] else main()
+    if sys.argv[1:]:
+        say_specs()
+    else:
+        main()

@@ -105,8 +105,8 @@ def _port(service: dict[str, Any]) -> Finding:
     is_shared = service.get("network_mode") == "host"
     if is_shared or any(not re.fullmatch(r"127\.[\d.]+|\[?::1\]?", address) for address in addresses):
         text = f"port {_CLIENT_PORT} is open to the network; it has no login, and gives away control and the passkey"
-        fix = f'ublish it as `"127.0.0.1:{_CLIENT_PORT}:{_CLIENT_PORT}"`.'
-        return Finding("port", "problem", text, f"Drop `network_mode: host` and p{fix}" if is_shared else f"P{fix}")
+        fix = f'Publish it as `"127.0.0.1:{_CLIENT_PORT}:{_CLIENT_PORT}"`.'
+        return Finding("port", "problem", text, f"Drop `network_mode: host`. {fix}" if is_shared else fix)
     return Finding("port", "ok", "the client's port is not open to the network")
 
 
