@@ -7,6 +7,7 @@ copies on write or has turned read-only, a spare in /run stands in until it work
 
 import errno
 import fcntl
+import fnmatch
 import os
 import time
 from collections.abc import Callable, Iterator
@@ -36,6 +37,7 @@ class Store:
         self.directory = directory
         self._main = directory / "state.json"
         self._mirror = directory / "state.mirror.json"
+        self._lock = directory / "state.lock"
         self._spares = [SPARE] if str(directory) == DEFAULT_STATE_DIR else []
         self._unsaved: tuple[int, Memory] | None = None  # with the revision on disk that it follows
         self.problem = ""  # why the last save failed
@@ -76,8 +78,9 @@ class Store:
         found = [f"{path} is damaged and will be set aside at the next change" for path in self._damaged()]
         with suppress(OSError):
             found += [
-                f"a damaged state file was set aside as {path}. Check that no hold or stop was lost, then delete it."
-                for path in sorted(self.directory.glob("state*.damaged-*"))
+                f"a damaged state file was set aside as {self.directory / name}. "
+                "Check that no hold or stop was lost, then delete it."
+                for name in sorted(fnmatch.filter(os.listdir(self.directory), "state*.damaged-*"))
             ]
         return [self.problem, *found] if self.problem else found
 
@@ -156,11 +159,10 @@ class Store:
     @contextmanager
     def _locked(self, *, writing: bool) -> Iterator[None]:
         """Goes ahead without the lock if it cannot be had, because a stop must always work."""
-        lock = self.directory / "state.lock"
         try:
             if writing:
                 files.make_state_dir(self.directory)
-            descriptor = files.open_shared(lock, 0o660) if writing else os.open(lock, os.O_RDONLY)
+            descriptor = files.open_shared(self._lock, 0o660) if writing else os.open(self._lock, os.O_RDONLY)
         except OSError:
             yield
             return

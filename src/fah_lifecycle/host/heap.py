@@ -1,4 +1,8 @@
-"""Keeps a process that runs for months at the size that it needs."""
+"""Keeps a process that runs for months at the size that it needs.
+
+For the same end, code that runs at every look makes no new Path. pathlib interns each part, and that churn
+in time has CPython double its table of interned strings, by 1 MiB.
+"""
 
 import ctypes
 import gc

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 from fah_lifecycle.errors import HostError
 from fah_lifecycle.host.bus import SYSTEMD, Bus
 
+_BOOTED = Path("/run/systemd/system")
 _MANAGER_PATH = "/org/freedesktop/systemd1"
 _PROPERTIES = "org.freedesktop.DBus.Properties"
 _SLOW_SECONDS = 60  # a reload rereads every unit
@@ -31,7 +32,7 @@ class UnitState(NamedTuple):
 
 
 def has_systemd() -> bool:
-    return Path("/run/systemd/system").is_dir()
+    return _BOOTED.is_dir()
 
 
 class Systemd:
