@@ -4,8 +4,8 @@ import logging
 import sys
 import time
 from collections import Counter
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from multiprocessing import Pool
 from typing import NamedTuple
 
 from tests.soak.oracle import HOUR
@@ -52,9 +52,13 @@ def add_up(outcomes):
 
 def main(years=1000, first_seed=0, harshness=1):
     began, seeds = time.monotonic(), range(first_seed, first_seed + years)
-    with ProcessPoolExecutor(max_tasks_per_child=10) as pool:
+    with Pool(maxtasksperchild=20) as pool:  # ProcessPoolExecutor hangs when it should replace a worker
         for design in (Reference, Ours):
-            hosts = list(pool.map(partial(one_host, design, harshness=harshness), seeds, chunksize=5))
+            hosts = []
+            for outcome in pool.imap(partial(one_host, design, harshness=harshness), seeds):
+                hosts.append(outcome)
+                if len(hosts) % 100 == 0:
+                    print(f"{design.__name__}: {len(hosts)} of {years}", file=sys.stderr)
             total, worst = add_up(hosts), min(seeds, key=lambda seed: hosts[seed - first_seed].used)
             print(f"{design.__name__}, in each of {years} host-years:")
             print(f"  cheap time used: {total.used:.3%}; at worst {hosts[worst - first_seed].used:.3%} (seed {worst})")
