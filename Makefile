@@ -60,11 +60,13 @@ install: ## as root: set this host up, or upgrade it (PROFILE=desktop, TARIFF=..
 	@# Only now, so that PyGObject is all that we take from the distribution.
 	umask 022 && $(HOST_PYTHON) -m venv --without-pip --system-site-packages $(PREFIX)
 	umask 022 && $(PREFIX)/bin/python pkg/manual.py $(PREFIX)/share && cp -rsf $(PREFIX)/share/. /usr/local/share/
-	test -e /etc/fah-lifecycle/config.yaml || $(PREFIX)/bin/fah init --profile $(PROFILE) --tariff $(TARIFF)
+	@if test -e /etc/fah-lifecycle/config.yaml; then echo "Keeping your config; PROFILE and TARIFF are for a new one."; \
+		else $(PREFIX)/bin/fah init --profile $(PROFILE) --tariff $(TARIFF); fi
 	$(PREFIX)/bin/fah install
 
 uninstall: ## as root: undo `make install`, keeping the config and the state
-	$(PREFIX)/bin/fah uninstall
+	@# Not if the units run another installation, such as the .deb.
+	case "$$(readlink -e /usr/local/bin/fah)" in "" | "$$(readlink -e $(PREFIX))"/*) $(PREFIX)/bin/fah uninstall --again;; esac
 	find /usr/local/share -lname '$(PREFIX)/share/*' -delete
 	test -e $(PREFIX)/pyvenv.cfg && rm -r $(PREFIX)
 

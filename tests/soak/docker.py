@@ -70,7 +70,8 @@ class Docker:
         self._events.append((self.container["Id"], "kill", self.world.wall()))
         if self._is_stopping:
             return 1
-        self._is_stopping, needs = True, 67 if self.world.luck.random() < 0.05 else 2
+        luck = self.world.luck
+        self._is_stopping, needs = True, luck.uniform(60, 89) if luck.random() < 0.05 else 2
         self._end_in(min(needs, grace), *((0, how) if needs <= grace else (137, "killed by us")))
         return min(needs, grace)
 

@@ -14,6 +14,7 @@ FIRST = datetime(2026, 1, 1, tzinfo=UTC).timestamp()
 HOUR, DAY = 3600, 86400
 GRACE = 90
 NOTICE = 25  # the daemon's poll, and one call to a Docker that has just stopped hanging
+LEAK_NOTICE = 300  # half of the quickest leak
 MAX_RESTARTS, RESTART_PERIOD, MAX_FAILED_STARTS = 5, 6 * HOUR, 12
 # Each config, and the same in minutes on the wall clock.
 CONFIGS = {
@@ -62,7 +63,8 @@ class Oracle:
         self.unsure = set()  # the owner's commands that were cut short or warned, and will be typed again
         self._order, self._is_held, self._may_lift = None, False, False
         self._is_timer_at_it = False
-        self._overrun = self._forbidden_for = 0
+        self._overrun = self._forbidden_for = self._watched_for = 0
+        self._can_leave_cleanly = False
         self._ended_in_fault_at, self._restarts, self._failed_starts = None, [], 0
 
     def violate(self, rule):
@@ -116,6 +118,10 @@ class Oracle:
             may_run, until = self._wish()
             span = min(until, end) - self.wall
             self._forbidden_for = 0 if may_run else self._forbidden_for + span
+            self._watched_for = (
+                self._watched_for + span if is_awake and self.is_daemon_up and self.is_docker_well else 0
+            )
+            self._can_leave_cleanly &= self.is_docker_well
             if is_awake and not self.unsure:
                 self._account(span, may_run, window_at(self.config, self.wall)[0])
             self.wall = min(until, end)
@@ -142,11 +148,19 @@ class Oracle:
     def keeper_died(self):
         self._overrun, self._is_timer_at_it = 0, False
 
+    def begin_leaving(self):
+        self._can_leave_cleanly = self.is_docker_well
+
+    def leave(self):
+        if self.is_running and self._can_leave_cleanly and self.is_docker_well:
+            self.violate("the host went to sleep or down with it running")
+
     # The container, and what status says.
 
     def started(self, *, by_us):
         self.is_running, self._failed_starts = True, 0
         self.note("started" if by_us else "started by hand")
+        self._can_leave_cleanly &= by_us
         if not by_us or self.unsure:
             return
         if not self._wish()[0] and self._forbidden_for > NOTICE:
@@ -168,6 +182,8 @@ class Oracle:
         self.note(how)
         if how == "killed by us":
             self.violate("we killed a core")
+        if how == "out of memory" and self._watched_for > LEAK_NOTICE:
+            self.violate("a leak was left to the OOM killer")
         if how in ("crashed", "out of memory", "stopped for a leak") and self._wish()[0]:
             self._ended_in_fault_at = self.wall
 

@@ -6,9 +6,10 @@ import sys
 import pytest
 from msgspec.structs import replace
 
+from fah_lifecycle.control import commands
 from fah_lifecycle.errors import HostError
 from fah_lifecycle.host import compose
-from fah_lifecycle.policy import budget, learn, situation
+from fah_lifecycle.policy import budget, learn, rules, situation
 from fah_lifecycle.policy.decide import decide
 from tests.soak.oracle import DAY
 from tests.soak.ours import Ours
@@ -55,7 +56,9 @@ def all_or_nothing(self, progress, *, recreate, prepare=compose.ComposeWorkload.
     [
         (situation, "decide", late, "it ran outside the window"),
         (learn, "_after_boot", forgetful, "a hold was lifted by itself"),
-        (compose, "MIN_GRACE_SECONDS", 10, "we killed a core"),
+        (compose, "MIN_GRACE_SECONDS", 75, "we killed a core"),
+        (rules.Watch, "judge", lambda *_: [], "a leak was left to the OOM killer"),
+        (commands, "leave", lambda *_: None, "the host went to sleep or down with it running"),
         (budget, "RESTART_PERIOD", 600, "restarted beyond the budget"),
         (budget, "MAX_FAILED_STARTS", 99, "starts were tried beyond the budget"),
         (compose.ComposeWorkload, "prepare", all_or_nothing, "of the cheap time was used"),
@@ -63,9 +66,9 @@ def all_or_nothing(self, progress, *, recreate, prepare=compose.ComposeWorkload.
 )
 def test_a_broken_policy_is_caught(monkeypatch, where, name, broken, objection):
     def objections(seed):
-        # The share of cheap time is promised only at the usual rates.
-        days, harshness = (365, 1) if "cheap" in objection else (20, 25)
-        return " ".join(one_host(Ours, seed, days * DAY, harshness).objections)
+        # The share of cheap time is judged at the usual rates, and over all hosts together.
+        count, days, harshness = (4, 365, 1) if "cheap" in objection else (1, 20, 25)
+        return " ".join(add_up(one_host(Ours, seed + n, days * DAY, harshness) for n in range(count)).objections)
 
     with monkeypatch.context() as patches:
         patches.setattr(where, name, broken)

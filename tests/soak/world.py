@@ -181,12 +181,18 @@ class World:
         self._skip(seconds)
         self._start_up()
 
+    def _leave(self, to):
+        self.oracle.begin_leaving()
+        self._await(hook := self.design.leave(to))
+        if hook.is_done:
+            self.oracle.leave()
+
     def power_cut(self, seconds, dice):
         self._power_off(seconds)
 
     def reboot(self, seconds, dice):
         boot, self.is_busy, self.shutdown_at = self.boot, True, self.wall()
-        self._await(self.design.leave("shutdown"))
+        self._leave("shutdown")
         if boot == self.boot:
             self.docker.go_down()
         if boot == self.boot:
@@ -195,7 +201,7 @@ class World:
     def suspend(self, seconds, dice):
         boot, self.is_busy = self.boot, True
         self.oracle.obstacles.add("sleep")
-        self._await(self.design.leave("suspend"))
+        self._leave("suspend")
         self.oracle.obstacles.discard("sleep")
         if boot == self.boot:
             since, self.is_busy = self.wall(), False
@@ -266,13 +272,10 @@ class World:
     def crash_loop(self, seconds, dice):
         self.docker.end(1, "crashed")
         self._while("crash loop", seconds)
-        self.type("start")
 
     def busy_port(self, seconds, dice):
         if not self.docker.pid:
             self._while("port", seconds)
-            if seconds > 30 * MINUTE:  # by then the owner has had an alert, and it is the owner who frees it
-                self.type("start")
 
     def config_change(self, size, dice):
         self.oracle.config = dice.choice(list(CONFIGS))

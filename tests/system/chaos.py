@@ -64,6 +64,7 @@ class Campaign:
         self.host, self.dice = host, random.Random(seed)
         self.order, self.is_open, self.cuts, self.books = None, True, 0, {"state": 0, "events": [], "seconds": 0}
         self.began, self.waits, self.doing = time.time(), [], ""
+        self.interrupted = 0  # commands that were under way when their fault came
         host.sh(f"sed -i 's/pull_policy: always/pull_policy: missing/' {COMPOSE}")
         host.open_window()
         host.sh("fah install; fah-start")
@@ -79,8 +80,8 @@ class Campaign:
         actions += ["edge"] * (4 if not self.order else 0) + ["fah-start", dice.choice(list(COMMANDS))]
         action = dice.choice([name for name in actions if name != "edge" or "command" not in fault])
         self.doing = f"{action}, then {fault}"
-        pause = f"sleep {dice.uniform(0, 1.5):.2f}"
-        host.sh(f"echo {dice.choice((0, 1))} >{DATA}/stop_seconds; rm -f /run/command.*")
+        pause = f"sleep {dice.uniform(0.1, 1.2):.2f}"
+        host.sh(f"echo {dice.choice((0, 1, 3))} >{DATA}/stop_seconds; rm -f /run/command.*")
         if fault == "fill the disk" and dice.random() < 0.5:
             host.sh(FAULTS[fault])
         if action == "edge":
@@ -89,7 +90,10 @@ class Campaign:
             script = "echo 0 >/run/command.code; echo none >/run/command.pid"
         else:
             script = f"{action} & echo $! >/run/command.pid; code=0; wait $! || code=$?; echo $code >/run/command.code"
-        host.sh(f"( {script} ) >/run/background.log 2>&1 </dev/null & {pause}; {FAULTS[fault] or ''}")
+        told, was_running = len(host.events()), host.running()
+        launch = f"( {script} ) >/run/background.log 2>&1 </dev/null & {pause}"
+        said = host.sh(f"{launch}; test -e /run/command.code || echo under way; {FAULTS[fault] or ''}")
+        self.interrupted += action != "edge" and said == "under way"
         if not FAULTS[fault]:
             code = host.run("cat /run/command.code").stdout.strip()
             self.cuts += 1
@@ -101,7 +105,9 @@ class Campaign:
         wanted = COMMANDS.get(action, lambda order: order)(self.order)
         self._converge({wanted} if code in ("0", "3") else {wanted, self.order})
         host.sh(f"rm -f {STATE}/filler")
-        self._check_books(is_cut=not FAULTS[fault])
+        self._check_books()
+        if FAULTS[fault]:
+            self._check_client(told - 1 if was_running else told)
 
     def _should_run(self, order):
         return order == "forced" or (not order and self.is_open)
@@ -118,7 +124,7 @@ class Campaign:
         self.waits.append(time.monotonic() - began)
         stays(lambda: self.host.running() == self._should_run(self.order), 0.5)
 
-    def _check_books(self, *, is_cut):
+    def _check_books(self):
         def read():
             done = self.host.run("python3", stdin=BOOKS)
             books = not done.returncode and json.loads(done.stdout)
@@ -132,12 +138,16 @@ class Campaign:
         assert all(one[1] != other[1] for one, other in pairwise(books["events"])), "a start or a stop is missing"
         assert before["seconds"] <= books["seconds"] <= time.time() - self.began
         self.books = books
-        if not is_cut:
-            assert self.host.inspect(".State.ExitCode") != "137", "the client was killed"
+
+    def _check_client(self, first):
+        """By its own log: each run that has ended since that line took its leave."""
+        words = [event.what for event in self.host.events()]
+        words += [] if self.host.running() else ["start"]
+        endings = {before for before, word in pairwise(words[first:]) if word == "start"}
+        assert endings <= {"exit"}, f"the client was killed: {words[-8:]}"
 
 
 def run(name, seed, faults):
-    """Returns how long each round took to converge."""
     with small_disk_host(name) as host:
         campaign = Campaign(host, seed)
         for number, fault in enumerate(faults):
@@ -149,7 +159,7 @@ def run(name, seed, faults):
                 )
                 error.add_note(f"seed {seed}, round {number}: {campaign.doing}\n{seen.stdout}{seen.stderr}")
                 raise
-        return campaign.waits
+        return campaign
 
 
 def main(rounds=210, seed=1):
@@ -158,9 +168,10 @@ def main(rounds=210, seed=1):
     hosts.build_template()
     faults = random.Random(seed).choices(list(FAULTS), k=rounds)
     with ThreadPoolExecutor() as threads:
-        parts = threads.map(lambda n: run(f"chaos-{n}", seed * 10 + n, faults[n::3]), range(3))
-        waits = sorted(wait for part in parts for wait in part)
+        parts = list(threads.map(lambda n: run(f"chaos-{n}", seed * 10 + n, faults[n::3]), range(3)))
+    waits = sorted(wait for part in parts for wait in part.waits)
     print(f"{len(waits)} rounds converged, half within {waits[len(waits) // 2]:.1f} s and all within {waits[-1]:.1f} s")
+    print(f"{sum(part.interrupted for part in parts)} faults came while a command was under way")
     print(", ".join(f"{fault}: {count}" for fault, count in sorted(Counter(faults).items())))
 
 

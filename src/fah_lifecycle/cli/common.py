@@ -12,6 +12,7 @@ import click
 import msgspec
 
 from fah_lifecycle.config.model import DEFAULT_CONFIG
+from fah_lifecycle.config.tariffs import preset_names
 from fah_lifecycle.control.source import ConfigSource
 from fah_lifecycle.errors import FahError, InputError
 
@@ -80,6 +81,10 @@ inventory_option = click.option(
     help="Default: $FAH_INVENTORY, else fleet.yaml beside the config.",
 )
 dry_run_option = click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
+
+
+def complete_tariff(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]:
+    return [name for name in preset_names() if name.startswith(typed)]
 
 
 def open_config(path: Path) -> ConfigSource:

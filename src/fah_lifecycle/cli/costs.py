@@ -10,6 +10,7 @@ import click
 from fah_lifecycle.cli.common import (
     MAX_DAYS,
     Command,
+    complete_tariff,
     config_option,
     json_option,
     open_config,
@@ -28,7 +29,7 @@ from fah_lifecycle.schedule.wallclock import local_days
 
 
 @click.command(cls=Command)
-@click.argument("others", nargs=-1, metavar="[TARIFF]...")
+@click.argument("others", nargs=-1, metavar="[TARIFF]...", shell_complete=complete_tariff)
 @click.option("--compare", is_flag=True, help="Rank these tariffs with yours. Default: the presets of your region.")
 @click.option("--watts", default="300", metavar="W", help="The load while folding. Default: 300.")
 @click.option("--from", "first", default="today", metavar="DATE", help="Default: today.")
@@ -65,7 +66,7 @@ def cost(
 
 
 @click.command(cls=Command)
-@click.argument("names", nargs=-1, metavar="[NAME | FILE]")
+@click.argument("names", nargs=-1, metavar="[NAME | FILE]", shell_complete=complete_tariff)
 @config_option
 @json_option
 def tariffs(names: tuple[str, ...], config_path: Path, as_json: bool) -> None:

@@ -9,6 +9,7 @@ import click
 
 from fah_lifecycle.cli.common import (
     Command,
+    complete_tariff,
     config_option,
     dry_run_option,
     json_option,
@@ -28,8 +29,11 @@ from fah_lifecycle.control.placement import Manifest
 from fah_lifecycle.control.reconcile import Reconciler
 from fah_lifecycle.control.source import ConfigSource
 from fah_lifecycle.report.schedule import check_rows
+from fah_lifecycle.resources import shipped
 
-again_option = click.option("--again", is_flag=True, help="With the config that was last installed.")
+again_option = click.option(
+    "--again", is_flag=True, help="With the config that was last installed. Disabled units stay so."
+)
 
 
 def _open(config_path: Path, *, again: bool) -> ConfigSource:
@@ -43,9 +47,12 @@ def _open(config_path: Path, *, again: bool) -> ConfigSource:
     default="server",
     help="A server (the default) folds through the cheapest period, a desktop only until 06:15.",
 )
-@click.option("--tariff", default="pge-ev2-a", metavar="NAME", help="Default: pge-ev2-a.")
+@click.option(
+    "--tariff", default="pge-ev2-a", metavar="NAME", shell_complete=complete_tariff, help="Default: pge-ev2-a."
+)
 @click.option(
     "--compose",
+    type=click.Path(readable=False),
     is_flag=False,
     flag_value="",
     metavar="[FILE]",
@@ -84,6 +91,10 @@ def install(again: bool, config_path: Path, as_json: bool, dry_run: bool) -> Non
     """Set up the timers, the daemon and the commands. Run it again after changing the schedule."""
     show_log()
     source = _open(config_path, again=again)
+    is_preview = dry_run and str(source.path) == DEFAULT_CONFIG and not os.path.lexists(source.path)
+    if is_preview:
+        print_warnings(["there is no config yet. This is what would follow `fah init`."])
+        source = open_config(shipped("etc/config-server.yaml"))
     serve = source.strict().serve
     if not dry_run:
         require_root_and_systemd()
@@ -93,9 +104,11 @@ def install(again: bool, config_path: Path, as_json: bool, dry_run: bool) -> Non
         read_served(source.path, None)  # a slip in its files must not replace a server that works
     elif not serve.enabled and serve != Serve():
         print_warnings(["`serve` has no `enabled: yes`, so fah-serve.service is not installed."])
-    make_changes(install_changes(Reconciler(source, read_only=dry_run)), dry_run=dry_run, as_json=as_json)
+    make_changes(
+        install_changes(Reconciler(source, read_only=dry_run), is_upgrade=again), dry_run=dry_run, as_json=as_json
+    )
     print_warnings(doubts(source.current(), time.time()))
-    if str(source.path) != DEFAULT_CONFIG:
+    if str(source.path) != DEFAULT_CONFIG and not is_preview:
         click.echo(f"The units read {source.path}. Give the commands the same with --config or FAH_CONFIG.", err=True)
 
 

@@ -55,10 +55,12 @@ def _build() -> str:
     return f"{__file__} {Path(__file__).stat().st_ctime_ns}"
 
 
-def install_changes(reconciler: Reconciler) -> Iterator[Change]:
+def install_changes(reconciler: Reconciler, *, is_upgrade: bool = False) -> Iterator[Change]:
     """Lazily, so that each change is chosen with the earlier ones already made."""
     source, systemd = reconciler.source, reconciler.observer.systemd
     config, manifest = source.strict(), Manifest.load()
+    placed = (name for name in (*ENABLED, SERVER) if is_upgrade and str(UNIT_DIR / name) in manifest.placed)
+    left_off = {name for name in placed if not _is_enabled(systemd, name)}
     wanted: dict[Path, Content] = {
         **_links(),
         **unit_files.render_units(config, source.path, reconciler.clock()),
@@ -90,7 +92,7 @@ def install_changes(reconciler: Reconciler) -> Iterator[Change]:
     if not config.serve.enabled and str(UNIT_DIR / SERVER) in manifest.placed:
         yield Change(f"stop and remove {SERVER}", partial(_retire_server, systemd, manifest))
         manifest.reload_due = True
-    yield from _activate(reconciler, manifest, {path.name for path in changed if path.parent == UNIT_DIR})
+    yield from _activate(reconciler, manifest, {path.name for path in changed if path.parent == UNIT_DIR}, left_off)
 
 
 def _retire_server(systemd: Systemd, manifest: Manifest) -> None:
@@ -108,12 +110,13 @@ def _is_enabled(systemd: Systemd, name: str) -> bool:
     return has_systemd() and systemd.is_enabled(name)
 
 
-def _activate(reconciler: Reconciler, manifest: Manifest, changed: set[str]) -> Iterator[Change]:
+def _activate(reconciler: Reconciler, manifest: Manifest, changed: set[str], left_off: set[str]) -> Iterator[Change]:
+    """`left_off` are the units that the user has disabled."""
     systemd, config = reconciler.observer.systemd, reconciler.source.current()
     server = (SERVER,) if config.serve.enabled else ()
     given = unit_files.served_files(config, reconciler.source.path).values()
     served = str([files.stamp(path) for path in given]) if server else ""
-    if disabled := [name for name in ENABLED + server if not _is_enabled(systemd, name)]:
+    if disabled := [name for name in ENABLED + server if name not in left_off and not _is_enabled(systemd, name)]:
         yield Change(f"enable {', '.join(disabled)}", partial(systemd.enable, disabled))
     if manifest.reload_due:
         yield Change("reload systemd", partial(_reload, reconciler, manifest))
@@ -126,7 +129,8 @@ def _activate(reconciler: Reconciler, manifest: Manifest, changed: set[str]) -> 
     outdated |= {SERVER} if manifest.served != served else set()
     for name in STARTED + server:
         if name not in states or states[name].active != "active":
-            yield Change(f"start {name}", partial(_start, systemd, name))
+            if name not in left_off:
+                yield Change(f"start {name}", partial(_start, systemd, name))
         elif name in (DAEMON, SERVER) and name in outdated:
             yield Change(f"restart {name}", partial(_start, systemd, name))
         elif name == DAEMON and changed:
