@@ -62,7 +62,7 @@ class Oracle:
         self.is_docker_well = self.is_daemon_up = False
         self.unsure = set()  # the owner's commands that were cut short or warned, and will be typed again
         self._order, self._is_held, self._may_lift = None, False, False
-        self._is_timer_at_it = False
+        self._is_timer_at_it = self._awaits_owner = False
         self._overrun = self._forbidden_for = self._watched_for = 0
         self._can_leave_cleanly = False
         self._ended_in_fault_at, self._restarts, self._failed_starts = None, [], 0
@@ -130,6 +130,7 @@ class Oracle:
         if may_run and is_open and self.is_docker_well and not self.obstacles:
             self.seconds["cheap"] += span
             self.seconds["used"] += span * self.is_running
+            self.seconds["held"] += span * (self._awaits_owner and not self.is_running)
         if may_run or not self.is_running:
             self._overrun, self._is_timer_at_it = 0, False
             return
@@ -191,6 +192,7 @@ class Oracle:
         self._ended_in_fault_at = None  # nobody may have seen it
 
     def hold_is_now(self, is_held):
+        self._awaits_owner = is_held
         if is_held:
             self._may_lift = False
         elif not self._may_lift:

@@ -64,6 +64,7 @@ def main(years=1000, first_seed=0, harshness=1):
             print(f"  cheap time used: {total.used:.3%}; at worst {hosts[worst - first_seed].used:.3%} (seed {worst})")
             print(f"  hosts under {LEAST_USED:.1%}: {sum(host.used < LEAST_USED for host in hosts)}")
             print(f"  cheap hours missed: {(total.seconds['cheap'] - total.seconds['used']) / years / HOUR:.2f}")
+            print(f"    of those, on hold after a spent budget: {total.seconds['held'] / years / HOUR:.2f}")
             print(f"  dear hours run past the grace: {total.seconds['dear'] / years / HOUR:.2f}")
             for title, counts in (("runs ended", total.counts), ("faults", total.injected)):
                 print(

@@ -20,10 +20,13 @@ from tests.support import FIXTURES
 pytestmark = pytest.mark.slow
 
 
+def a_quarter(design):
+    return add_up(one_host(design, seed, 91 * DAY) for seed in range(4))
+
+
 def test_a_quarter_on_each_schedule():
-    ours, reference = (add_up(one_host(design, seed, 91 * DAY) for seed in range(4)) for design in (Ours, Reference))
-    assert ours.objections == []
-    assert reference.objections
+    assert a_quarter(Ours).objections == []
+    assert a_quarter(Reference).objections
 
 
 @pytest.mark.parametrize("seed", [2001, 2004, 2006, 2012])
@@ -51,6 +54,11 @@ def all_or_nothing(self, progress, *, recreate, prepare=compose.ComposeWorkload.
     return []
 
 
+def test_giving_up_on_a_failed_pull_is_caught(monkeypatch):
+    monkeypatch.setattr(compose.ComposeWorkload, "prepare", all_or_nothing)
+    assert "of the cheap time was used" in a_quarter(Ours).objections[-1]
+
+
 @pytest.mark.parametrize(
     ("where", "name", "broken", "objection"),
     [
@@ -61,14 +69,11 @@ def all_or_nothing(self, progress, *, recreate, prepare=compose.ComposeWorkload.
         (commands, "leave", lambda *_: None, "the host went to sleep or down with it running"),
         (budget, "RESTART_PERIOD", 600, "restarted beyond the budget"),
         (budget, "MAX_FAILED_STARTS", 99, "starts were tried beyond the budget"),
-        (compose.ComposeWorkload, "prepare", all_or_nothing, "of the cheap time was used"),
     ],
 )
 def test_a_broken_policy_is_caught(monkeypatch, where, name, broken, objection):
     def objections(seed):
-        # The share of cheap time is judged at the usual rates, and over all hosts together.
-        count, days, harshness = (4, 365, 1) if "cheap" in objection else (1, 20, 25)
-        return " ".join(add_up(one_host(Ours, seed + n, days * DAY, harshness) for n in range(count)).objections)
+        return " ".join(one_host(Ours, seed, 20 * DAY, harshness=25).violations)
 
     with monkeypatch.context() as patches:
         patches.setattr(where, name, broken)
