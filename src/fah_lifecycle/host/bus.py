@@ -34,14 +34,16 @@ class Transport(Protocol):
 
 class Pydbus:
     def __init__(self, address: str) -> None:
-        import pydbus
         from gi.repository import Gio, GLib
+        from pydbus.bus import Bus as Connection
 
         self._gio, self._glib = Gio, GLib
         self._proxies: dict[str, Any] = {}
+        flags = Gio.DBusConnectionFlags.AUTHENTICATION_CLIENT | Gio.DBusConnectionFlags.MESSAGE_BUS_CONNECTION
         try:
-            # Not SystemBus(): that shared connection ends the process when the bus goes away.
-            self._bus = pydbus.connect(address)
+            # Not SystemBus(): that shared connection ends the process when the bus goes away. Nor connect(): it sets
+            # an attribute on GLib's object, whose thread then calls into Python, and can segfault while we exit.
+            self._bus = Connection(Gio.DBusConnection.new_for_address_sync(address, flags, None, None))
         except GLib.Error as error:
             raise BusError("", error.message) from None
 
