@@ -156,3 +156,9 @@ def test_a_suspend_does_not_undo_a_slow_stop_by_hand(host):
     eventually(lambda: host.events("term"))
     host.sh("fah host suspend; fah host resume; fah-start --scheduled")
     assert (host.running(), host.status()["cause"]) == (False, "manual_stop")
+
+
+def test_glibs_connection_holds_nothing_of_python(host):
+    """If it does, about one command in a hundred on a loaded host ends in a segfault."""
+    script = "from fah_lifecycle.host.bus import _connect; print(vars(_connect()._bus.con))"
+    assert host.sh("/opt/venv/bin/python", stdin=script) == "{}"

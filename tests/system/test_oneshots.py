@@ -97,9 +97,3 @@ def test_the_native_client_as_a_unit(host):
     host.cut()
     host.up()  # systemd starts it, which earns no forced run
     eventually(lambda: host.unit("fah-client") == "inactive")
-
-
-def test_glibs_connection_holds_nothing_of_python(host):
-    """If it does, about one command in a hundred on a loaded host ends in a segfault."""
-    script = "from fah_lifecycle.host.bus import _connect; print(vars(_connect()._bus.con))"
-    assert host.sh("/opt/venv/bin/python", stdin=script) == "{}"
