@@ -87,6 +87,8 @@ def test_repair_drops_the_phantom_and_dumps_only_the_unit_that_is_named(box, fol
     folder.world(gpus={A: "a", C: "new"})
     box.run("fah-start")
     eventually(lambda: any("fah swap repair" in warning for warning in box.status()["warnings"]))
+    box.run("fah-start --scheduled")  # keeps the books; the starts above may have ended before the client listened
+    assert folder.home.joinpath("received").read_text().count('"wus"')
     orphan = next(unit["id"] for unit in folder.db["units"] if unit["gpus"] == [B])
     assert f"--dump={orphan}" in box.run("fah swap repair").stderr
     eventually(lambda: folder.cores() == [A, C])
