@@ -95,8 +95,7 @@ class Engine:
 
     def is_idle(self) -> bool:
         """Whether a restart of dockerd would neither stop a container nor start one."""
-        with self._api() as api:
-            containers = [api.inspect_container(row["Id"]) for row in api.containers(all=True)]
+        containers = filter(None, (self.inspect(row["Id"]) for row in self.containers()))
         return not any(
             each["State"]["Running"] or each["HostConfig"]["RestartPolicy"]["Name"] == "always" for each in containers
         )
