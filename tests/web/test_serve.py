@@ -5,6 +5,7 @@ import http.client
 import json
 import re
 import signal
+from datetime import datetime
 from html.parser import HTMLParser
 
 import msgspec
@@ -13,7 +14,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from fah_lifecycle.demo.fleet import FLEET, Simulated
 from fah_lifecycle.resources import shipped
-from fah_lifecycle.web import page
+from fah_lifecycle.web import charts, page
 from fah_lifecycle.web.metrics import exposition
 from fah_lifecycle.web.sources import View
 from tests.stand_ins.feed import FeedServer
@@ -92,6 +93,11 @@ def test_the_token_guards_every_route_and_is_never_shown(box):
             eventually(lambda path=path, right=right: get(path, Authorization=right)[0] == 200)
             assert "s3cret" not in get(path, Authorization=right)[1]
     assert "s3cret" not in box.log() + box.run("fah settings").stdout
+
+
+def test_a_peer_with_an_absurd_zone_is_drawn_by_its_offset(sample):
+    absurd = msgspec.structs.replace(sample, timezone="a/" * 400 + "b")
+    assert charts.zone_of(absurd) == datetime.fromisoformat(sample.time).tzinfo
 
 
 def test_a_bad_peer_marks_only_its_own_card(box, sample):

@@ -5,6 +5,7 @@ from pathlib import Path
 from zoneinfo import ZoneInfo, available_timezones
 
 from fah_lifecycle.errors import InputError
+from fah_lifecycle.schedule.wallclock import exact_zone
 from fah_lifecycle.words import quoted, suggest
 
 _LOCALTIME = Path("/etc/localtime")
@@ -18,17 +19,8 @@ _ABBREVIATED = {
 }
 
 
-def _exact(name: str) -> ZoneInfo | None:
-    if name.count("/") + name.count(".") > 3:  # zoneinfo recurses for each
-        return None
-    try:
-        return ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
-        return None
-
-
 def zone_named(text: str) -> ZoneInfo:
-    if zone := _exact(text.strip()):
+    if zone := exact_zone(text.strip()):
         return zone
     names = sorted(available_timezones())
     wanted = text.strip().lower().replace(" ", "_")
@@ -45,7 +37,7 @@ def zone_named(text: str) -> ZoneInfo:
 
 def host_zone() -> ZoneInfo:
     linked = str(_LOCALTIME.readlink()).rpartition("zoneinfo/")[2] if _LOCALTIME.is_symlink() else ""
-    if zone := _exact(os.environ.get("TZ", "").lstrip(":")) or _exact(linked):
+    if zone := exact_zone(os.environ.get("TZ", "").lstrip(":")) or exact_zone(linked):
         return zone
     try:
         with _LOCALTIME.open("rb") as file:

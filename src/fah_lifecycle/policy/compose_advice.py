@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import tzinfo
 from typing import Any, Literal
-from zoneinfo import ZoneInfo
 
 from msgspec import Struct
 
@@ -13,7 +12,7 @@ from fah_lifecycle.config import values
 from fah_lifecycle.config.model import MIN_GRACE_SECONDS, Config
 from fah_lifecycle.errors import InputError
 from fah_lifecycle.policy.model import CAP_VARIABLE, RECOMMENDED_CAP, saving_in_words
-from fah_lifecycle.schedule.wallclock import keep_same_time
+from fah_lifecycle.schedule.wallclock import exact_zone, keep_same_time
 from fah_lifecycle.words import quoted
 
 _CLIENT_PORT = 7396
@@ -111,11 +110,7 @@ def _port(service: dict[str, Any]) -> Finding:
 
 
 def _zone(container: str, schedule: tzinfo, now: float) -> Finding:
-    try:
-        differs = bool(container) and not keep_same_time(ZoneInfo(container), schedule, now)
-    except (KeyError, ValueError, OSError):
-        differs = True
-    if differs:
+    if container and not ((zone := exact_zone(container)) and keep_same_time(zone, schedule, now)):
         text = f"the container's TZ is {quoted(container)}, but the schedule is in {schedule}"
         return Finding("timezone", "warning", text, "Make TZ and the config's timezone agree, on your meter's zone.")
     return Finding("timezone", "ok", "the container's TZ does not differ from the schedule's")

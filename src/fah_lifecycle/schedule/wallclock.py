@@ -7,6 +7,7 @@ bills. So an hour that the spring change skips does not happen, and one that aut
 from collections.abc import Iterator
 from datetime import date, datetime, time, timedelta, tzinfo
 from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
 from fah_lifecycle.schedule.spans import DAY, Span
 
@@ -23,6 +24,15 @@ class Stretch(NamedTuple):
     def between(self, start_second: float, end_second: float) -> Span:
         """The part with these wall-clock readings, in seconds from 00:00. It may be empty or reversed."""
         return Span(max(self.midnight + start_second, self.span.start), min(self.midnight + end_second, self.span.end))
+
+
+def exact_zone(name: str) -> ZoneInfo | None:
+    if name.count("/") + name.count(".") > 3:  # zoneinfo recurses for each
+        return None
+    try:
+        return ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        return None
 
 
 def offset_at(instant: float, zone: tzinfo) -> float:

@@ -1,13 +1,12 @@
 """The geometry of a card's two charts. Both are drawn in a box of WIDTH by HEIGHT."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from datetime import UTC, datetime, time, tzinfo
 from typing import NamedTuple
-from zoneinfo import ZoneInfo
 
 from fah_lifecycle.report.books import Row
 from fah_lifecycle.report.snapshot import DAYS, Snapshot
+from fah_lifecycle.schedule.wallclock import exact_zone
 
 WIDTH, HEIGHT = 320, 48
 _MOST_STEPS = 320  # a long day of five-minute prices
@@ -32,9 +31,7 @@ class Bar(NamedTuple):
 
 
 def zone_of(now: Snapshot) -> tzinfo:
-    with suppress(KeyError, ValueError, OSError):
-        return ZoneInfo(now.timezone or "")
-    return datetime.fromisoformat(now.time).tzinfo or UTC
+    return exact_zone(now.timezone or "") or datetime.fromisoformat(now.time).tzinfo or UTC
 
 
 def _y(value: float, values: Sequence[float]) -> float:
